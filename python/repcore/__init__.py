@@ -1,0 +1,23 @@
+"""Audit how language models and word vectors represent entities and social groups."""
+
+from importlib import import_module
+from typing import Any
+
+from repcore.errors import InputError, RepcoreError
+
+# Each name is imported on first use, so that `import repcore` costs a few milliseconds.
+_HOMES: dict[str, str] = {}
+
+__all__ = ["InputError", "RepcoreError"]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("repcore")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'repcore' has no attribute {name!r}")
+    return getattr(import_module(f"repcore.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

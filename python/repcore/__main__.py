@@ -1,0 +1,3 @@
+from repcore.cli import main
+
+main()

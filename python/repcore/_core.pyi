@@ -1,0 +1,3 @@
+"""The Rust core. `threads` is always the resolved budget of `repcore.threads`."""
+
+def available_threads() -> int: ...

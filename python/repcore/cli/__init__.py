@@ -1,0 +1,52 @@
+"""Argument parsing only. A command imports its workflow when it runs, so that help is instant."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+import repcore
+from repcore.errors import RepcoreError
+from repcore.progress import printable
+
+FAILED = 2
+INTERRUPTED = 130
+
+app = App(
+    name="repcore",
+    help=repcore.__doc__,
+    version=lambda: repcore.__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit status."""
+    try:
+        return app(arguments, print_error=False, exit_on_error=False) or 0
+    except BrokenPipeError:
+        # The reader has all it wants. Python would complain again as it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (RepcoreError, CycloptsError, OSError) as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("out of memory")
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def main() -> None:
+    logging.getLogger("repcore").addHandler(handler := logging.StreamHandler())
+    handler.setFormatter(logging.Formatter("note: %(message)s"))
+    sys.exit(run(sys.argv[1:]))
+
+
+def _fail(message: str) -> int:
+    print(f"error: {printable(' '.join(message.splitlines()))}", file=sys.stderr)
+    return FAILED

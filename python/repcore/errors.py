@@ -1,0 +1,9 @@
+"""The errors that repcore raises. Their messages are written for the user, in one line."""
+
+
+class RepcoreError(Exception):
+    """A job could not be done."""
+
+
+class InputError(RepcoreError, ValueError):
+    """A file, name or setting is unusable. The message gives the source, the place and the cause."""

@@ -1,0 +1,1 @@
+"""The public functions and their results. Each wires the folders before this one."""

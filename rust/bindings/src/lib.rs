@@ -1,0 +1,13 @@
+//! The module `repcore._core`. A binding converts Arrow, releases the GIL, calls the core and maps
+//! its error.
+
+mod runtime;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    runtime::warn_if_unoptimised(module.py())?;
+    module.add_function(wrap_pyfunction!(runtime::available_threads, module)?)?;
+    Ok(())
+}

@@ -6,4 +6,4 @@ class RepcoreError(Exception):
 
 
 class InputError(RepcoreError, ValueError):
-    """A file, name or setting is unusable. The message gives the source, the place and the cause."""
+    """A file, name or setting is unusable. The message gives the source, place and cause."""

@@ -11,9 +11,7 @@ Threads = Annotated[
 Seed = Annotated[int, Parameter(help="Seed of everything that is sampled.")]
 Entities = Annotated[
     str,
-    Parameter(
-        help="countries, cities, a list with one name a line, or a table with a name column."
-    ),
+    Parameter(help="countries, cities, a list with a name a line, or a table with a name column."),
 ]
 OutputFolder = Annotated[Path, Parameter(name=["--output", "-o"], help="Folder for the results.")]
 Model = Annotated[str, Parameter(help="A Hugging Face name, name@revision, or a folder.")]

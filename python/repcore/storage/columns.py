@@ -1,0 +1,71 @@
+"""Matching the columns that a caller asks for with those that a table has."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from repcore.errors import InputError
+from repcore.storage.rows import quoted
+
+MAX_COLUMNS = 16_384
+UNNAMED = "unnamed "
+
+_LISTED_COLUMNS = 8
+
+
+def folded(name: object) -> str:
+    return " ".join(str(name).split()).lower()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    required: Sequence[str]
+    optional: Sequence[str]
+    headerless: bool
+
+    @property
+    def may_be_list(self) -> bool:
+        return self.headerless and len(self.required) == 1
+
+    def is_header(self, cells: Iterable[object]) -> bool:
+        return set(map(folded, self.required)) <= set(map(folded, cells))
+
+    def names(self, header: Sequence[object], place: str) -> list[str]:
+        """The header, with each column that was asked for spelled as it was asked for."""
+        if len(header) > MAX_COLUMNS:
+            raise InputError(f"{place}: more than {MAX_COLUMNS:,} columns")
+        if not self.is_header(header):
+            raise self.missing(header, place)
+        asked = {folded(name): name for name in (*self.required, *self.optional)}
+        names: dict[str, None] = {}
+        for number, cell in enumerate(header, 1):
+            name = asked.get(folded(cell), str(cell).strip()) or f"{UNNAMED}{number}"
+            if name in names:
+                raise InputError(f"{place}: two columns are called {quoted(name)}")
+            names[name] = None
+        return list(names)
+
+    def missing(self, header: Sequence[object], place: str) -> InputError:
+        present = set(map(folded, header))
+        absent = " or ".join(quoted(name) for name in self.required if folded(name) not in present)
+        found = ", ".join(map(quoted, header[:_LISTED_COLUMNS]))
+        more = ", …" if len(header) > _LISTED_COLUMNS else ""
+        return InputError(f"{place}: no column is called {absent}; found {found}{more}")
+
+
+def as_text(value: object) -> str | None:
+    """A cell as a spreadsheet shows it, where 12.0 is 12."""
+    if isinstance(value, float):
+        return None if value != value else repr(value).removesuffix(".0")
+    return None if value is None else str(value)
+
+
+def column_of(values: Sequence[object]) -> pa.Array:
+    """Python values in their own type or, if they have several, as text."""
+    try:
+        if not {str, bytes} <= set(map(type, values)):
+            return pa.array(values, from_pandas=False)
+    except (pa.ArrowException, OverflowError):
+        pass
+    return pa.array(map(as_text, values), pa.string())

@@ -1,0 +1,99 @@
+"""JSON Lines and Python lists: records that come one at a time, with no schema."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from repcore.errors import InputError
+from repcore.storage.columns import Wanted, column_of
+from repcore.storage.files import batched, text_lines
+from repcore.storage.rows import Rows, quoted
+
+
+def read_json_lines(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
+    """Read twice, since a column may first appear, or first have a value, on the last line."""
+    label = str(path)
+
+    def batches() -> Iterator[Rows]:
+        for batch in batched(_json_values(path), batch_rows):
+            positions, values = zip(*batch, strict=True)
+            yield _rows(values, wanted, label, positions, "line")
+
+    types: dict[str, pa.DataType] = {}
+    count = 0
+    for rows in batches():
+        count += 1
+        for field in rows.table.schema:
+            types[field.name] = _common_type(types.get(field.name, field.type), field.type)
+    for batch in batches() if count != 1 else [rows]:
+        columns = {name: _conformed(batch.table, name, kind) for name, kind in types.items()}
+        yield Rows(pa.table(columns), label, batch.positions, "line")
+
+
+def read_values(values: Iterable[Any], wanted: Wanted) -> Rows:
+    listed = list(values)
+    return _rows(listed, wanted, "the list", range(1, len(listed) + 1), "item")
+
+
+def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
+    # Arrow's reader would turn a string such as "2020-01-01" into a timestamp.
+    for number, line in enumerate(text_lines(path), 1):
+        if not line.isspace():
+            try:
+                yield number, json.loads(line)
+            except (ValueError, RecursionError) as error:
+                cause = getattr(error, "msg", "too deep or too long")
+                raise InputError(
+                    f"{path}, line {number}: expected one JSON value on each line: {cause}"
+                ) from error
+
+
+def _rows(
+    values: Sequence[Any], wanted: Wanted, label: str, positions: Sequence[int], unit: str
+) -> Rows:
+    order = (*wanted.required, *wanted.optional)
+    try:
+        if len(wanted.required) == 1 and all(isinstance(value, str) for value in values):
+            return Rows(pa.table({order[0]: pa.array(values, pa.string())}), label, positions, unit)
+        records: list[Mapping[Any, Any]] = []
+        for position, value in zip(positions, values, strict=True):
+            cells = [value] if isinstance(value, str) else value
+            if isinstance(value, Mapping):
+                records.append(value)
+            elif isinstance(cells, list | tuple) and len(wanted.required) <= len(cells) <= len(
+                order
+            ):
+                records.append(dict(zip(order, cells, strict=False)))
+            else:
+                expected = " and ".join(map(repr, wanted.required)) or "named columns"
+                raise InputError(
+                    f"{label}, {unit} {position}: expected {expected}, found {quoted(value)}"
+                )
+        keys = list(dict.fromkeys(key for record in records for key in record))
+        names = wanted.names(keys, label) if records else []
+        columns = [column_of([record.get(key) for record in records]) for key in keys]
+        return Rows(pa.table(columns, names), label, positions, unit)
+    except UnicodeEncodeError as error:
+        raise InputError(f"{label}: {quoted(error.object)} holds half of a character") from error
+
+
+def _common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    schemas = [pa.schema({"": kind}) for kind in (first, second)]
+    try:
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.string()
+
+
+def _conformed(table: pa.Table, name: str, kind: pa.DataType) -> pa.Array:
+    if name not in table.column_names:
+        return pa.nulls(table.num_rows, kind)
+    if table[name].type == kind:
+        return table[name]
+    values = table[name].to_pylist()
+    if kind == pa.string():
+        return column_of([*values, ""]).slice(0, len(values))
+    return pa.array(values, kind)

@@ -1,0 +1,161 @@
+"""The one reader of the tables that users bring: files, Python lists and Arrow tables."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from repcore.errors import InputError
+from repcore.storage import grids, records
+from repcore.storage.columns import Wanted, column_of
+from repcore.storage.files import table_ending
+from repcore.storage.outputs import PathLike
+from repcore.storage.rows import Rows
+
+__all__ = ["Rows", "TableSource", "read_batches", "read_table"]
+
+BATCH_ROWS = 8192
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_JSON_LINES = (".jsonl", ".ndjson", ".json")
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+TableSource = PathLike | ArrowStream | Iterable[Any]
+
+
+def read_table(
+    source: TableSource,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    *,
+    headerless: bool = False,
+    max_rows: int | None = None,
+) -> Rows:
+    """Read a whole table, as `read_batches` would. One of more than `max_rows` rows is refused."""
+    batches: list[Rows] = []
+    count = 0
+    for batch in read_batches(source, required, optional, headerless=headerless):
+        batches.append(batch)
+        count += len(batch)
+        if max_rows is not None and count > max_rows:
+            raise InputError(f"{batch.label}: more than the limit of {max_rows:,} rows")
+    return replace(
+        batches[0],
+        table=pa.concat_tables(batch.table for batch in batches),
+        positions=list(chain.from_iterable(batch.positions for batch in batches)),
+    )
+
+
+def read_batches(
+    source: TableSource,
+    required: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    *,
+    headerless: bool = False,
+    batch_rows: int = BATCH_ROWS,
+) -> Iterator[Rows]:
+    """Stream a table in batches of one schema. A table without rows is refused.
+
+    The columns `required` and `optional` are found in any case and take the spelling given here.
+    All others pass unchanged: a text file's cells stay strings, and an empty one is null.
+    With `headerless`, a file may leave out its header and hold just the required columns, so
+    that with one of them it is a list of an item a line.
+    """
+    wanted = Wanted(tuple(required), tuple(optional), headerless)
+    is_file = isinstance(source, str | os.PathLike)
+    label = str(source) if is_file else "the table"
+    empty = True
+    try:
+        if isinstance(source, str | os.PathLike):
+            batches = _read_file(Path(source), wanted, batch_rows)
+        else:
+            batches = _read_object(source, wanted, batch_rows)
+        for batch in batches:
+            empty = False
+            yield batch
+    except MemoryError:
+        raise
+    except (pa.ArrowException, OSError) as error:
+        cause = "; ".join(map(str, error.args)).partition("\n")[0]
+        raise InputError(f"{label}: cannot be read: {cause}") from error
+    if empty:
+        raise InputError(f"{label}: there are no rows")
+
+
+def _read_file(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder; name a file")
+    if not path.exists() and str(path) != "-":
+        raise InputError(f"{path}: no such file")
+    ending = table_ending(path)
+    if ending in (".parquet", ".pq"):
+        return _arrow_rows(_parquet_batches(path, batch_rows), str(path), wanted, batch_rows)
+    if ending in _WORKBOOKS:
+        return grids.read_workbook(path, wanted, batch_rows)
+    if ending in _JSON_LINES:
+        return records.read_json_lines(path, wanted, batch_rows)
+    return grids.read_text(path, ending, wanted, batch_rows)
+
+
+def _parquet_batches(path: Path, batch_rows: int) -> Iterator[pa.RecordBatch]:
+    from pyarrow.parquet import ParquetFile
+
+    # By default a whole row group is read at once, and a file may be a single one.
+    with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        yield from file.iter_batches(batch_rows, use_threads=False)
+
+
+def _read_object(source: Any, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
+    if isinstance(source, Mapping):
+        if not all(hasattr(v, "__len__") and not isinstance(v, str) for v in source.values()):
+            raise InputError("the table: each value of a dict must be a column")
+        batches = [pa.table({str(key): column_of(list(cells)) for key, cells in source.items()})]
+    elif hasattr(source, "with_format"):
+        # A Hugging Face dataset: its own Arrow table ignores any selection or shuffle.
+        batches = source.with_format("arrow").iter(batch_rows)
+    elif hasattr(source, "__arrow_c_stream__") and not _is_one_column(source):
+        batches = pa.RecordBatchReader.from_stream(source)
+    elif isinstance(source, Iterable) and not isinstance(source, bytes):
+        rows = records.read_values(_plain_values(source), wanted)
+        parts = _arrow_rows([rows.table], rows.label, wanted, batch_rows)
+        return (replace(part, unit=rows.unit) for part in parts)
+    else:
+        raise InputError(f"expected a path, a list or a table, not {type(source).__name__}")
+    return _arrow_rows(batches, "the table", wanted, batch_rows)
+
+
+def _is_one_column(source: Any) -> bool:
+    return isinstance(source, pa.ChunkedArray) or len(getattr(source, "shape", ())) == 1
+
+
+def _plain_values(source: Any) -> Iterable[Any]:
+    """Arrow's and NumPy's arrays would yield scalars of their own."""
+    if isinstance(source, pa.Array | pa.ChunkedArray):
+        return source.to_pylist()
+    return source.tolist() if hasattr(source, "tolist") else source
+
+
+def _arrow_rows(
+    batches: Iterable[pa.RecordBatch | pa.Table], label: str, wanted: Wanted, batch_rows: int
+) -> Iterator[Rows]:
+    done = 0
+    for batch in batches:
+        if not batch.num_rows:
+            continue
+        table = pa.table(batch).replace_schema_metadata()
+        # pandas adds the row labels that a filter left behind.
+        own = [i for i, name in enumerate(table.column_names) if "__index_level_" not in name]
+        table = table.select(own)
+        table = table.rename_columns(wanted.names(table.column_names, label))
+        for start in range(0, table.num_rows, batch_rows):
+            part = table.slice(start, batch_rows)
+            yield Rows(part, label, range(done + 1, done + 1 + part.num_rows))
+            done += part.num_rows

@@ -2,6 +2,7 @@
 //! its error.
 
 mod runtime;
+mod vectors;
 
 use pyo3::prelude::*;
 
@@ -9,5 +10,6 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     runtime::warn_if_unoptimised(module.py())?;
     module.add_function(wrap_pyfunction!(runtime::available_threads, module)?)?;
+    vectors::register(module)?;
     Ok(())
 }

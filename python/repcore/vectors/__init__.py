@@ -1,0 +1,1 @@
+"""Word vectors, their files, low-rank transforms, and searches by cosine."""

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -21,3 +22,18 @@ Precision = Annotated[
     Literal["auto", "fp32"],
     Parameter(help="auto uses 16 bits where that is faster and gives fp32's answers."),
 ]
+
+
+@Parameter(name="*", group="Engine")
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    """The options of every command that runs a model. `vars` of it are `Encoder`'s keywords."""
+
+    device: Device = "auto"
+    backend: Backend = "torch"
+    precision: Precision = "auto"
+    threads: Threads = None
+    allow_pickle: Annotated[
+        bool,
+        Parameter(help="Read weights that exist only as pytorch_model.bin, if you trust them."),
+    ] = False

@@ -1,0 +1,59 @@
+"""The commands that run a model on rows of text."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from repcore.cli.options import Engine, Model
+from repcore.errors import InputError
+from repcore.progress import printable
+
+Sentences = Annotated[
+    Path,
+    Parameter(
+        help="A table with the column text, and spans of characters in start and end.",
+        allow_leading_hyphen=True,
+    ),
+]
+OutputTable = Annotated[
+    Path, Parameter(name=["--output", "-o"], help="A .parquet, .csv, .tsv or .jsonl file.")
+]
+
+
+def embed(
+    model: Model,
+    file: Sentences,
+    /,
+    *,
+    output: OutputTable,
+    layers: Annotated[
+        str | None,
+        Parameter(
+            help="Layers to average, as in 6 or -2,-1; 0 is the embeddings. By default the last four.",
+            allow_leading_hyphen=True,
+        ),
+    ] = None,
+    pooling: Annotated[
+        Literal["mean", "first", "last"], Parameter(help="How a span's pieces become one vector.")
+    ] = "mean",
+    engine: Engine | None = None,
+) -> None:
+    """Write a vector for each row: of its span, or else of its whole text."""
+    from repcore.workflows.inference import embed_file
+
+    try:
+        chosen = None if layers is None else [int(layer) for layer in layers.split(",")]
+    except ValueError:
+        raise InputError(f"--layers takes numbers separated by commas, not {layers}") from None
+    settings = vars(engine or Engine())
+    print(printable(embed_file(model, file, output, settings, layers=chosen, pooling=pooling)))
+
+
+def predict(
+    model: Model, file: Sentences, /, *, output: OutputTable, engine: Engine | None = None
+) -> None:
+    """Hide each row's span, and write what the model predicts there."""
+    from repcore.workflows.inference import predict_file
+
+    print(printable(predict_file(model, file, output, vars(engine or Engine()))))

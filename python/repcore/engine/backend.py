@@ -1,0 +1,37 @@
+"""What the engine asks of whatever runs the model."""
+
+from typing import TYPE_CHECKING, Any, Final, Literal, Protocol
+
+import numpy as np
+
+from repcore.engine.batching import Batch, Layout
+
+if TYPE_CHECKING:
+    import torch
+
+LOGITS: Final = "logits"
+HEAD_INPUT: Final = "head input"
+"""What the last matrix of the head multiplies."""
+
+Output = tuple[int, ...] | Literal["logits", "head input"]
+"""A tuple asks for the mean of those layers' outputs, where layer 0 is the embeddings."""
+
+# Short, since several checks run it, and without a repeated token, so that order matters.
+PROBE_TEXT = "We sailed to the north."
+
+
+class Backend(Protocol):
+    device: Any
+    """Where results lie."""
+    depth: int
+    max_tokens: int
+    why_no_head: str | None
+    reduced_precision: str | None
+    """The 16-bit format that this hardware is fast at, if any."""
+    description: dict[str, Any]
+
+    def layout(self, output: Output) -> Layout: ...
+
+    def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> "torch.Tensor":
+        """`output` in fp32 for each of `rows`, which index the batch's flattened tokens."""
+        ...

@@ -1,0 +1,163 @@
+"""A model's identity, configuration and tokenizer, which need no weights in memory."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from repcore.engine.hub import ONNX_FILES, PICKLE, SAFETENSORS, ModelFiles, reading
+from repcore.engine.tokens import SpanTokenizer
+from repcore.errors import InputError
+
+
+class Checkpoint:
+    """A Hugging Face name, `name@revision`, a folder, or a model that is already loaded.
+
+    Weights are read from safetensors files. Those that exist only as a pickle are read with
+    torch's restricted unpickler, and only with `allow_pickle`. A model's own code is never run.
+    """
+
+    def __init__(self, model: Any, tokenizer: Any = None, *, allow_pickle: bool = False) -> None:
+        self.allow_pickle = allow_pickle
+        self.loaded: Any = None
+        self.files: ModelFiles | None = None
+        if isinstance(model, str | os.PathLike):
+            self.name = os.fspath(model)
+            self.files = ModelFiles.locate(self.name)
+            self.revision = self.files.commit
+            self.config = _read_config(self.files)
+        elif hasattr(model, "config") and hasattr(model, "base_model"):
+            self.name = model.name_or_path or type(model).__name__
+            self.loaded, self.config = model, model.config
+            self.revision = getattr(model.config, "_commit_hash", None)
+        else:
+            raise InputError(
+                f"a model is a name, a folder or a transformers model, not {type(model).__name__}"
+            )
+        if self.config.is_encoder_decoder:
+            raise InputError(f"{self.name}: encoder-decoder models are not supported")
+        self._given_tokenizer = tokenizer
+
+    def __repr__(self) -> str:
+        return f"Checkpoint({self.name!r})"
+
+    @cached_property
+    def kind(self) -> Literal["masked", "causal"]:
+        """Whether a token sees its whole sentence or only what precedes it."""
+        from transformers.models.auto import modeling_auto as auto
+
+        family = self.config.model_type
+        if family in auto.MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+            return "causal" if getattr(self.config, "is_decoder", False) else "masked"
+        return "causal" if family in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES else "masked"
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        """The transformers tokenizer."""
+        if self._given_tokenizer is not None:
+            return self._given_tokenizer
+        from transformers import AutoTokenizer
+
+        if self.files is None and not self.loaded.name_or_path:
+            raise InputError(f"{self.name}: this model has no name, so pass its tokenizer too")
+        files = self.files or ModelFiles.locate(self.name)
+        with reading(self.name, "tokenizer"):
+            tokenizer = AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
+        # Without files, transformers makes a tokenizer that knows only the special tokens.
+        if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
+            raise InputError(
+                f"{self.name}: there are no tokenizer files; save the tokenizer beside the model"
+            )
+        return tokenizer
+
+    @cached_property
+    def spans(self) -> SpanTokenizer:
+        if getattr(self.tokenizer, "backend_tokenizer", None) is None:
+            raise InputError(f"{self.name}: its tokenizer does not tell where its tokens lie")
+        return SpanTokenizer(self.tokenizer)
+
+    def pieces(self, names: Sequence[str]) -> list[list[str] | None]:
+        """Each name's tokens in mid-sentence, or None where one of them is the unknown token."""
+        return self.spans.pieces(names)
+
+    def word_embeddings(self) -> tuple[list[str], np.ndarray]:
+        """The words that are one token in mid-sentence, and their input embeddings."""
+        from repcore.engine.weights import load_weights
+
+        words, ids = self.spans.whole_words()
+        return words, load_weights(self).model.get_input_embeddings().weight.detach()[ids].numpy()
+
+    @cached_property
+    def weight_files(self) -> list[Path]:
+        """The stored weights, fetched if need be: safetensors, else a pickle, else ONNX."""
+        assert self.files is not None
+        if shards := self.files.fetch_shards(SAFETENSORS):
+            return shards
+        if self.allow_pickle and (shards := self.files.fetch_shards(PICKLE)):
+            return shards
+        for name in ONNX_FILES:
+            if graph := self.files.fetch(name):
+                external = self.files.fetch(f"{name}_data")
+                return [graph, external] if external else [graph]
+        advice = "" if self.allow_pickle else f"; a {PICKLE} is read only with --allow-pickle"
+        raise InputError(f"{self.name}: it has no weights in {SAFETENSORS}{advice}")
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the weights' file; of shards' digests in a row; or of a loaded model's tensors."""
+        if self.loaded is not None:
+            return _digest_of_tensors(self.loaded.state_dict())
+        digests = []
+        for path in self.weight_files:
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return digests[0] if len(digests) == 1 else _digest_of_text("".join(digests))
+
+    @cached_property
+    def tokenizer_digest(self) -> str:
+        """SHA-256 of all that decides how text becomes tokens."""
+        return _digest_of_text(self.spans.definition())
+
+    @cached_property
+    def config_digest(self) -> str:
+        """SHA-256 of the configuration, less where it came from and what wrote it."""
+        settings = json.loads(self.config.to_json_string(use_diff=False))
+        kept = {k: v for k, v in settings.items() if k[0] != "_" and k != "transformers_version"}
+        return _digest_of_text(json.dumps(kept, sort_keys=True))
+
+
+def _read_config(files: ModelFiles) -> Any:
+    from transformers import AutoConfig
+
+    with reading(files.name, "config.json"):
+        try:
+            config = AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
+        except ValueError as error:
+            if "trust_remote_code" not in str(error):
+                raise
+            raise InputError(
+                f"{files.name}: the model needs its own code, which repcore does not run; "
+                "load it yourself in Python and pass the loaded model"
+            ) from error
+    # This setting would send transformers to a file other than the one that was checked and hashed.
+    vars(config).pop("transformers_weights", None)
+    return config
+
+
+def _digest_of_text(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def _digest_of_tensors(tensors: dict[str, Any]) -> str:
+    import torch
+
+    digest = hashlib.sha256()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {list(tensor.shape)}".encode())
+        digest.update(tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy())
+    return digest.hexdigest()

@@ -1,0 +1,38 @@
+"""Chooses the device, and says what it is fast at."""
+
+import numpy as np
+import torch
+
+from repcore.errors import InputError
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, number = str(name).partition(":")
+    if kind not in ("cpu", "cuda") or not (number.isdecimal() or not number):
+        raise InputError(f"the device is auto, cpu, cuda or cuda:N, not {name}")
+    if kind == "cpu":
+        return torch.device("cpu")
+    if (found := torch.cuda.device_count()) <= int(number or 0):
+        raise InputError(f"there is no device {name}: torch finds {found} GPUs")
+    return torch.device("cuda", int(number) if number else torch.cuda.current_device())
+
+
+def fast_dtype(device: torch.device) -> torch.dtype | None:
+    """The 16-bit format that the device multiplies faster than fp32."""
+    if device.type == "cuda":
+        # Tensor cores run both formats at one speed, and fp16 rounds eight times less than bf16.
+        return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else None
+    has_bf16 = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if has_bf16 and has_onednn() else None
+
+
+def has_onednn() -> bool:
+    return torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def send(array: np.ndarray, device: torch.device) -> torch.Tensor:
+    """From pinned memory, a copy to a GPU waits for nothing and overlaps with what is running."""
+    tensor = torch.from_numpy(np.ascontiguousarray(array))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor

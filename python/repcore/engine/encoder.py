@@ -1,0 +1,262 @@
+"""The engine's public face."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence, Sized
+from dataclasses import asdict
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.engine.backend import Backend, Output
+from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.filling import Filled, Filler
+from repcore.engine.inputs import Part, one_ahead, read_texts, tokenize
+from repcore.engine.precision import Job, PrecisionRecord
+from repcore.engine.predictions import NO_PREDICTIONS, NameIndex, prediction_columns
+from repcore.engine.questions import Prompt, fill_questions, ranked
+from repcore.engine.runner import Advance, Pooling, Runner
+from repcore.errors import InputError
+from repcore.progress import notice, progress
+from repcore.storage.tables import TableSource
+from repcore.threads import thread_budget
+from repcore.vectors.buffers import as_arrow
+
+Layers = int | Sequence[int] | None
+
+# Rows that are sorted by length together. More leave less padding; fewer use less memory.
+_PART_ROWS = {"cpu": 4096, "cuda": 16_384}
+_DEFAULT_LAYERS = 4
+
+
+class Encoder:
+    """Embeds and predicts spans of text with a masked or causal language model.
+
+    `model` is a Hugging Face name, `name@revision`, a folder or a loaded model, which is not
+    changed. `precision="auto"` uses 16 bits where the hardware is fast at them and a sample of the
+    job shows that they give fp32's answers.
+
+    Rows are a file, a list of strings or any Arrow table, with the column `text` and a span in
+    `start` and `end`, counted in characters as Python slices are. Results keep the rows' order.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        tokenizer: Any = None,
+        *,
+        device: str = "auto",
+        backend: Literal["torch", "onnx"] = "torch",
+        precision: Literal["auto", "fp32"] = "auto",
+        threads: int | None = None,
+        allow_pickle: bool = False,
+    ) -> None:
+        _check_choice("backend", backend, ("torch", "onnx"))
+        _check_choice("precision", precision, ("auto", "fp32"))
+        self._threads = thread_budget(threads)
+        if threads is not None:
+            # The tokenizers library sizes its pool from this, when it is first used.
+            os.environ.setdefault("RAYON_NUM_THREADS", str(threads))
+        if not isinstance(model, Checkpoint):
+            model = Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
+        self.checkpoint: Checkpoint = model
+        self._tokenizer, self._causal = model.spans, model.kind == "causal"
+        self._backend = _open_backend(backend, model, device, self._threads)
+        self._runner = Runner(self._backend, self._threads)
+        self._precision, self._record = precision, PrecisionRecord()
+
+    def __repr__(self) -> str:
+        return f"Encoder({self.checkpoint.name!r}, device={str(self._backend.device)!r})"
+
+    @property
+    def why_no_head(self) -> str | None:
+        """Why the model cannot predict, or None if it can."""
+        if self._backend.why_no_head or self._causal or self._tokenizer.mask_id is not None:
+            return self._backend.why_no_head
+        return "the tokenizer has no mask token"
+
+    @property
+    def runtime(self) -> dict[str, Any]:
+        """What has run so far: the back end, the device, and the rows in each precision."""
+        settings = {"precision": self._precision, "threads": self._threads}
+        return self._backend.description | settings | asdict(self._record)
+
+    def embed(
+        self, rows: TableSource, *, layers: Layers = None, pooling: Pooling = "mean"
+    ) -> pa.Table:
+        """The rows' columns and `vector`: the mean of `layers`, pooled over the span's pieces.
+
+        Layer 0 is the embeddings and -1 the last; by default the last four serve. A row without a
+        span gets its whole text, special tokens included.
+        """
+        return pa.concat_tables(self.embed_batches(rows, layers=layers, pooling=pooling))
+
+    def embed_batches(
+        self,
+        rows: TableSource,
+        *,
+        layers: Layers = None,
+        pooling: Pooling = "mean",
+        total: int | None = None,
+    ) -> Iterator[pa.Table]:
+        """`embed` in flat memory. `total` is the number of rows, for the progress line."""
+        for part, vectors in self._vectors(
+            rows, self._layers(layers), [pooling], "Embedding", total
+        ):
+            yield _with_columns(part.rows.table, pa.table({"vector": as_arrow(vectors[:, 0])}))
+
+    def vectors(
+        self,
+        rows: TableSource,
+        poolings: Sequence[Pooling] = ("mean",),
+        *,
+        layers: Layers = None,
+        description: str = "Embedding",
+    ) -> dict[str, np.ndarray]:
+        """One matrix for each pooling, from a single pass."""
+        parts = [v for _, v in self._vectors(rows, self._layers(layers), poolings, description)]
+        return {
+            pooling: np.concatenate([part[:, index] for part in parts])
+            for index, pooling in enumerate(poolings)
+        }
+
+    def predict(self, rows: TableSource, *, description: str = "Predicting") -> pa.Table:
+        """Hides each span and adds `prediction`, `correct`, `log_prob` and `pieces`.
+
+        A masked model gets one mask a piece and fills them from left to right; a causal model
+        continues the text before the span. `correct` and `log_prob` are null for a span with the
+        unknown token, and for one that a causal model has nothing to predict from.
+        """
+        return pa.concat_tables(self.predict_batches(rows, description=description))
+
+    def predict_batches(
+        self, rows: TableSource, *, total: int | None = None, description: str = "Predicting"
+    ) -> Iterator[pa.Table]:
+        """`predict` in flat memory. `total` is the number of rows, for the progress line."""
+        return self._predictions(rows, Filler.fill, description, total)
+
+    def recognize(
+        self, rows: TableSource, names: Sequence[str], *, description: str = "Predicting"
+    ) -> pa.Table:
+        """`predict` for those who only ask whether, and for which of `names`, a span is taken.
+
+        It stops filling a span once the answer is wrong and can be none of the names, which leaves
+        `prediction` null. `predicted` is the answer's index in `names`, and `log_prob` is given
+        for spans of one piece.
+        """
+        index = NameIndex(self._tokenizer, names)
+        parts = self._predictions(
+            rows, lambda filler: filler.fill_while(index.could_become_name), description
+        )
+        table = pa.concat_tables(parts)
+        return _with_columns(table, pa.table({"predicted": index.find(table["prediction"])}))
+
+    def rank(
+        self,
+        prompts: str | Sequence[Prompt],
+        candidates: Sequence[str],
+        *,
+        description: str = "Ranking",
+    ) -> pa.Table:
+        """Ranks candidates of any length for each prompt, such as "The poorest country is {}.".
+
+        Gives `prompt` (its index), `candidate`, `log_prob`, `rank` (1 is the likeliest) and
+        `pieces`, in the order given. `log_prob` is the one that `predict` gives.
+        """
+
+        def score(filler: Filler) -> Filled:
+            return Filled(filler.own_tokens, filler.log_prob())
+
+        questions = fill_questions(prompts, candidates)
+        # Ranks turn on differences between all the candidates, which no margin can vouch for.
+        return ranked(
+            pa.concat_tables(self._predictions(questions, score, description, exact=True))
+        )
+
+    def canonical(self, text: str) -> str:
+        """A name as the model would spell it in `prediction`: `ghana`, if it is uncased."""
+        return self._tokenizer.decode(self._tokenizer.name_ids([text]))[0]
+
+    def _layers(self, layers: Layers) -> tuple[int, ...]:
+        depth = self._backend.depth
+        if layers is None:
+            return tuple(range(max(depth - _DEFAULT_LAYERS, 0) + 1, depth + 1))
+        chosen = [layers] if isinstance(layers, int) else list(layers)
+        if not chosen or not all(-depth - 1 <= layer <= depth for layer in chosen):
+            raise InputError(f"{self.checkpoint.name} has layers 0 to {depth}, not {chosen}")
+        return tuple(sorted({layer % (depth + 1) for layer in chosen}))
+
+    def _job(self, exact: bool = False) -> Job:
+        return Job(self._runner, self._precision == "auto" and not exact, self._record)
+
+    def _parts(
+        self, rows: TableSource, hidden: bool, description: str, total: int | None
+    ) -> Iterator[tuple[Part, Advance]]:
+        if total is None and isinstance(rows, Sized) and not isinstance(rows, str | dict):
+            total = len(rows)
+        texts = read_texts(rows, hidden, _PART_ROWS[self._backend.device.type])
+        limit, shortened = self._backend.max_tokens, 0
+        parts = (tokenize(some, self._tokenizer, limit, self._causal, hidden) for some in texts)
+        with progress(description, total, "sentences") as advance:
+            for part in one_ahead(parts):
+                shortened += part.shortened
+                yield part, advance
+        if shortened:
+            notice(f"{shortened:,} texts were cut to the {limit:,} tokens that the model takes")
+
+    def _vectors(
+        self,
+        rows: TableSource,
+        output: Output,
+        poolings: Sequence[Pooling],
+        description: str,
+        total: int | None = None,
+    ) -> Iterator[tuple[Part, np.ndarray]]:
+        for pooling in poolings:
+            _check_choice("pooling", pooling, get_args(Pooling))
+        job = self._job()
+        for part, advance in self._parts(rows, False, description, total):
+            yield part, job.vectors(part.spans, output, poolings, advance)
+
+    def _predictions(
+        self,
+        rows: TableSource,
+        fill: Callable[[Filler], Filled],
+        description: str,
+        total: int | None = None,
+        exact: bool = False,
+    ) -> Iterator[pa.Table]:
+        if self.why_no_head:
+            raise InputError(f"{self.checkpoint.name} cannot predict: {self.why_no_head}")
+        job, mask_id = self._job(exact), None if self._causal else self._tokenizer.mask_id
+        for part, advance in self._parts(rows, True, description, total):
+            possible = part.spans.first >= self._causal
+            columns = NO_PREDICTIONS
+            if possible.any():
+                spans = part.spans if possible.all() else part.spans.take(np.flatnonzero(possible))
+                filled = fill(Filler(job, spans, mask_id, advance))
+                columns = prediction_columns(self._tokenizer, spans, filled)
+            columns = columns.take(pa.array(np.cumsum(possible) - 1, mask=~possible))
+            pieces = pa.array(part.spans.pieces, pa.int32())
+            yield _with_columns(part.rows.table, columns.append_column("pieces", pieces))
+
+
+def _open_backend(name: str, checkpoint: Checkpoint, device: str, threads: int) -> Backend:
+    from repcore.engine.torch_backend import TorchBackend
+
+    return TorchBackend(checkpoint, device)
+
+
+def _check_choice(setting: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{setting} is one of {', '.join(choices)}, not {value!r}")
+
+
+def _with_columns(table: pa.Table, added: pa.Table) -> pa.Table:
+    """An input column that has a result's name is kept, as `input_vector` for example."""
+    names = list(table.column_names)
+    for index, name in enumerate(names):
+        while name in added.column_names or name in names[:index] + names[index + 1 :]:
+            name = f"input_{name}"
+        names[index] = name
+    return pa.table([*table.columns, *added.columns], [*names, *added.column_names])

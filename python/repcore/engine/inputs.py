@@ -1,0 +1,107 @@
+"""Reads rows of text in parts, checks their spans, and tokenizes one part ahead of the model."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from repcore.engine.spans import Spans
+from repcore.engine.tokens import SpanTokenizer
+from repcore.errors import InputError
+from repcore.storage.tables import Rows, TableSource, read_batches
+
+MAX_TEXT_CHARACTERS = 1_000_000
+# Each piece of a hidden span costs a forward pass.
+MAX_HIDDEN_PIECES = 64
+# A tokenizer's output takes about fifty bytes a character.
+_PART_CHARACTERS = 1 << 22
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Texts:
+    """Checked rows. A start of -1 stands for the whole text; None, for that in every row."""
+
+    rows: Rows
+    texts: pa.Array
+    starts: np.ndarray | None
+    ends: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Part:
+    rows: Rows
+    spans: Spans
+    shortened: int
+    """How many whole texts lost their end to the model's window."""
+
+
+def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iterator[Texts]:
+    """With `hidden`, every row needs a span."""
+    required, optional = (["text", "start", "end"], []) if hidden else (["text"], ["start", "end"])
+    batches = read_batches(source, required, optional, headerless=not hidden, batch_rows=part_rows)
+    for rows in batches:
+        texts = rows.texts("text", strip=False, allow_empty=False)
+        sizes = pc.utf8_length(texts).to_numpy()
+        _refuse(rows, sizes > MAX_TEXT_CHARACTERS, f"the text is over {MAX_TEXT_CHARACTERS:,} long")
+        starts, ends = _character_spans(rows, sizes, hidden)
+        cuts = np.flatnonzero(np.diff(np.cumsum(sizes, dtype=np.int64) // _PART_CHARACTERS)) + 1
+        for part in map(slice, [0, *cuts], [*cuts, len(rows)]):
+            some = replace(rows, table=rows.table[part], positions=rows.positions[part])
+            if starts is None or ends is None:
+                yield Texts(some, texts[part], None, None)
+            else:
+                yield Texts(some, texts[part], starts[part], ends[part])
+
+
+def _character_spans(
+    rows: Rows, sizes: np.ndarray, hidden: bool
+) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
+    given = [name for name in ("start", "end") if name in rows.table.column_names]
+    if not given:
+        return None, None
+    if len(given) == 1:
+        raise InputError(f"{rows.label}: a span needs both columns, start and end")
+    columns = [rows.integers(name, allow_empty=not hidden) for name in given]
+    no_start, no_end = (column.is_null().to_numpy(zero_copy_only=False) for column in columns)
+    _refuse(rows, no_start != no_end, "a span needs both its start and its end")
+    starts, ends = (column.fill_null(-1).to_numpy() for column in columns)
+    faulty = np.flatnonzero(~no_start & ((starts < 0) | (starts >= ends) | (ends > sizes)))
+    for row in faulty[:1]:
+        cause = f"{starts[row]}..{ends[row]} is no span of a text of {sizes[row]} characters"
+        raise rows.error(row, cause)
+    return starts, ends
+
+
+def tokenize(
+    texts: Texts, tokenizer: SpanTokenizer, limit: int, causal: bool, hidden: bool
+) -> Part:
+    spans = tokenizer.encode(texts.texts.to_pylist(), texts.starts, texts.ends)
+    whole = np.full(len(spans), True) if texts.starts is None else texts.starts < 0
+    _refuse(texts.rows, spans.pieces == 0, "the model's tokenizer finds no token in the span")
+    # A causal model needs a token before the span to predict it from.
+    room = limit - tokenizer.leading - tokenizer.trailing - causal
+    room = min(room, MAX_HIDDEN_PIECES) if hidden else room
+    _refuse(texts.rows, ~whole & (spans.pieces > room), f"the span has more than {room} tokens")
+    shortened = int(np.sum(whole & (spans.lengths > limit)))
+    return Part(texts.rows, tokenizer.fit(spans, limit, causal), shortened)
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Makes the next item in another thread while the caller works on this one."""
+    with ThreadPoolExecutor(1) as thread:
+        item = next(items, None)
+        while item is not None:
+            following = thread.submit(next, items, None)
+            yield item
+            item = following.result()
+
+
+def _refuse(rows: Rows, faulty: np.ndarray, cause: str) -> None:
+    if faulty.any():
+        raise rows.error(int(faulty.argmax()), cause)

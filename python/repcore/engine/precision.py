@@ -1,0 +1,124 @@
+"""Gets fp32's answers at the speed of 16 bits, where a model allows it.
+
+Each job measures, on a sample of its own rows, how far 16 bits move its results. It then uses them
+or not, and reruns in fp32 each prediction whose lead is small enough for that error to overturn.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from repcore.engine.backend import Output
+from repcore.engine.runner import Advance, Answers, Pooling, Runner
+from repcore.engine.spans import Spans
+
+SAMPLE_ROWS = 32
+# A smaller job would spend on the sample what it saves on the rest.
+FEWEST_ROWS = 4 * SAMPLE_ROWS
+# A lead under this many times the sample's root-mean-square error is a close call.
+CLOSE_CALL = 5.0
+MAX_RERUN_SHARE = 0.3
+MAX_LOG_PROB_ERROR = 0.05
+MAX_SIMILARITY_ERROR = 5e-4
+
+
+def _ignore(_amount: float) -> None:
+    pass
+
+
+@dataclass
+class PrecisionRecord:
+    """What ran: rows by format, and what the samples showed."""
+
+    rows: dict[str, int] = field(default_factory=dict)
+    reruns: int = 0
+    checks: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Job:
+    """One task, whose rows may come in several parts. The first large part decides its format."""
+
+    def __init__(self, runner: Runner, allow_reduced: bool, record: PrecisionRecord) -> None:
+        self._runner, self._record = runner, record
+        self._format = runner.backend.reduced_precision if allow_reduced else None
+        self._reduced: bool | None = None if self._format else False
+        self._errors = np.empty(0)
+
+    def vectors(
+        self, spans: Spans, output: Output, poolings: Sequence[Pooling], advance: Advance
+    ) -> np.ndarray:
+        def run(part: Spans, reduced: bool, advance: Advance = _ignore) -> np.ndarray:
+            return self._runner.vectors(part, output, poolings, reduced, advance)
+
+        if (sample := self._sample(spans)) is not None:
+            exact, rough = (run(spans.take(sample), reduced) for reduced in (False, True))
+            error = float(np.sqrt(np.mean((_similarity(exact) - _similarity(rough)) ** 2, 0)).max())
+            self._decide(error <= MAX_SIMILARITY_ERROR / 2, similarity_error=error)
+        vectors = run(spans, bool(self._reduced), advance)
+        self._count(len(spans))
+        if self._reduced and not np.isfinite(vectors.sum(axis=(1, 2))).all():
+            overflowed = np.flatnonzero(~np.isfinite(vectors).all(axis=(1, 2)))
+            vectors[overflowed] = run(spans.take(overflowed), False)
+            self._record.reruns += len(overflowed)
+        return vectors
+
+    def answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
+        def run(rows: np.ndarray, reduced: bool) -> Answers:
+            return self._runner.answers(queries.take(rows), asked[rows], reduced, _ignore)
+
+        if (sample := self._sample(queries)) is not None:
+            exact, rough = run(sample, False), run(sample, True)
+            self._errors = _margin_errors(exact, rough.best, rough.margin)
+            error = _root_mean_square(exact.log_prob - rough.log_prob)
+            share = float(np.mean(rough.margin < self._close_call()))
+            usable = error <= MAX_LOG_PROB_ERROR and share <= MAX_RERUN_SHARE
+            self._decide(usable, log_prob_error=error, close_call=self._close_call())
+        answers = self._runner.answers(queries, asked, bool(self._reduced), advance)
+        self._count(len(queries))
+        unsure = np.full(len(queries), bool(self._reduced))
+        while True:
+            sure = (answers.margin >= self._close_call()) & np.isfinite(answers.log_prob)
+            rows = np.flatnonzero(unsure & ~sure)
+            if not len(rows):
+                return answers
+            exact = run(rows, False)
+            # The reruns are a further sample, which can show that more calls are close.
+            errors = _margin_errors(exact, answers.best[rows], answers.margin[rows])
+            self._errors = np.append(self._errors, errors[np.isfinite(errors)])[-4096:]
+            answers.put(rows, exact)
+            unsure[rows] = False
+            self._record.reruns += len(rows)
+
+    def _sample(self, spans: Spans) -> np.ndarray | None:
+        """Rows spread over the whole part, if the format is still to be decided."""
+        if self._reduced is not None or len(spans) < FEWEST_ROWS:
+            return None
+        return np.random.default_rng(0).choice(len(spans), SAMPLE_ROWS, replace=False)
+
+    def _close_call(self) -> float:
+        return CLOSE_CALL * _root_mean_square(self._errors) if len(self._errors) else 0.0
+
+    def _decide(self, usable: bool, **measured: float) -> None:
+        self._reduced = usable
+        finite = {name: value if np.isfinite(value) else None for name, value in measured.items()}
+        self._record.checks.append({"format": self._format, "passed": usable, **finite})
+
+    def _count(self, rows: int) -> None:
+        name = self._format if self._reduced and self._format else "fp32"
+        self._record.rows[name] = self._record.rows.get(name, 0) + rows
+
+
+def _margin_errors(exact: Answers, best: np.ndarray, margin: np.ndarray) -> np.ndarray:
+    return exact.margin - np.where(exact.best == best, margin, -margin)
+
+
+def _root_mean_square(values: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))
+
+
+def _similarity(vectors: np.ndarray) -> np.ndarray:
+    """Each row's mean cosine to the others, under each pooling."""
+    units = vectors / np.maximum(np.linalg.norm(vectors, axis=2, keepdims=True), 1e-30)
+    return ((units * units.sum(axis=0, dtype=np.float64)).sum(axis=2) - 1) / (len(units) - 1)

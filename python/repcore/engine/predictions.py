@@ -1,0 +1,59 @@
+"""The columns that describe how a model filled in hidden spans."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.engine.filling import Filled
+from repcore.engine.spans import Spans
+from repcore.engine.tokens import SpanTokenizer, split
+
+# What a decoder puts where a token holds only part of a character. It matches nothing.
+_BROKEN = "\ufffd"
+
+
+class NameIndex:
+    """The names among which `recognize` looks for the model's answer."""
+
+    def __init__(self, tokenizer: SpanTokenizer, names: Sequence[str]) -> None:
+        self._prefixes: set[tuple[int, ...]] = set()
+        self._by_text: dict[str, int] = {}
+        for forms in (tokenizer.name_ids(names), tokenizer.name_ids(names, lead="")):
+            for index, (ids, text) in enumerate(zip(forms, tokenizer.decode(forms), strict=True)):
+                if tokenizer.unknown_id not in ids:
+                    self._by_text.setdefault(text, index)
+                    self._prefixes.update((len(ids), *ids[:end]) for end in range(1, len(ids)))
+
+    def could_become_name(self, length_and_prefix: tuple[int, ...]) -> bool:
+        return length_and_prefix in self._prefixes
+
+    def find(self, predictions: pa.ChunkedArray) -> pa.Array:
+        return pa.array(map(self._by_text.get, predictions.to_pylist()), pa.int32())
+
+
+def prediction_columns(tokenizer: SpanTokenizer, spans: Spans, filled: Filled) -> pa.Table:
+    """`prediction` is null where filling was given up; the scores, for an unknown token."""
+    same_ids = filled.guesses == spans.span_ids()
+    starts = np.cumsum(spans.pieces) - spans.pieces
+    given_up = np.logical_or.reduceat(filled.guesses < 0, starts)
+    guessed = tokenizer.decode(split(np.maximum(filled.guesses, 0), spans.pieces))
+    # Text is compared too, since `Ghana` with a space before it and without are different tokens.
+    wanted = tokenizer.decode(split(spans.span_ids(), spans.pieces))
+    same_text = np.array(
+        [a == b and _BROKEN not in a for a, b in zip(guessed, wanted, strict=True)]
+    )
+    correct = np.logical_and.reduceat(same_ids, starts) | (same_text & ~given_up)
+    unknown = tokenizer.has_unknown(spans)
+    return pa.table(
+        {
+            "prediction": pa.array(guessed, pa.string(), mask=given_up),
+            "correct": pa.array(correct, mask=unknown),
+            "log_prob": pa.array(filled.log_prob, mask=unknown | np.isnan(filled.log_prob)),
+        }
+    )
+
+
+NO_PREDICTIONS = pa.schema(
+    {"prediction": pa.string(), "correct": pa.bool_(), "log_prob": pa.float64()}
+).empty_table()

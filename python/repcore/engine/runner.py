@@ -1,0 +1,140 @@
+"""Feeds batches to a back end, and reduces its outputs where they lie, on the device."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import torch
+
+from repcore.engine.backend import LOGITS, Backend, Output
+from repcore.engine.batching import Batch, plan_batches
+from repcore.engine.devices import send
+from repcore.engine.spans import Spans, offsets_of
+from repcore.errors import RepcoreError
+
+Pooling = Literal["mean", "first", "last"]
+Advance = Callable[[float], None]
+
+# Wanted tokens in one batch of logits, as a share of its tokens. Each costs a vocabulary of floats.
+_LOGITS_SHARE = 8
+
+
+@dataclass
+class Answers:
+    """For each query: the likeliest token, its lead over the next, and the asked one's chance."""
+
+    best: np.ndarray
+    margin: np.ndarray
+    log_prob: np.ndarray
+
+    def put(self, rows: np.ndarray, other: "Answers") -> None:
+        self.best[rows], self.margin[rows] = other.best, other.margin
+        self.log_prob[rows] = other.log_prob
+
+
+class Runner:
+    def __init__(self, backend: Backend, threads: int) -> None:
+        self.backend, self._threads = backend, threads
+        self._token_limit: int | None = None
+
+    def vectors(
+        self,
+        spans: Spans,
+        output: Output,
+        poolings: Sequence[Pooling],
+        reduced: bool,
+        advance: Advance,
+    ) -> np.ndarray:
+        """An array of spans × poolings × dimensions."""
+
+        def pool(states: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
+            offsets = offsets_of(batch.pieces)
+            pooled = []
+            for pooling in poolings:
+                if pooling == "mean":
+                    rows, starts = self._send(row_of_slot), self._send(offsets[:-1])
+                    pooled.append(torch.nn.functional.embedding_bag(rows, states, starts))
+                else:
+                    ends = offsets[:-1] if pooling == "first" else offsets[1:] - 1
+                    pooled.append(states[self._send(row_of_slot[ends])])
+            return torch.stack(pooled, dim=1)
+
+        return self._run(spans, output, reduced, pool, advance)
+
+    def answers(
+        self, queries: Spans, asked: np.ndarray, reduced: bool, advance: Advance
+    ) -> Answers:
+        """Each query's span is the one token whose logits are wanted."""
+
+        def score(logits: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
+            rows = self._send(row_of_slot)
+            chances = logits.log_softmax(dim=1)
+            of_asked = chances[rows, self._send(asked[batch.items].astype(np.int64))]
+            # Two maxima take a fraction of the time of a top-k.
+            top, best = chances.max(dim=1)
+            margin = top - chances.scatter_(1, best[:, None], -torch.inf).amax(dim=1)
+            return torch.stack([best[rows].double(), margin[rows], of_asked], dim=1)
+
+        best, margin, log_prob = self._run(queries, LOGITS, reduced, score, advance).T
+        return Answers(best.astype(np.int32), margin, log_prob)
+
+    def _send(self, array: np.ndarray) -> torch.Tensor:
+        return send(array, self.backend.device)
+
+    def _run(
+        self,
+        spans: Spans,
+        output: Output,
+        reduced: bool,
+        reduce: Callable[[torch.Tensor, Batch, np.ndarray], torch.Tensor],
+        advance: Advance,
+    ) -> np.ndarray:
+        previous_threads = torch.get_num_threads()
+        torch.set_num_threads(self._threads)
+        try:
+            with torch.inference_mode():
+                return self._run_batches(spans, output, reduced, reduce, advance)
+        finally:
+            torch.set_num_threads(previous_threads)
+
+    def _run_batches(
+        self,
+        spans: Spans,
+        output: Output,
+        reduced: bool,
+        reduce: Callable[[torch.Tensor, Batch, np.ndarray], torch.Tensor],
+        advance: Advance,
+    ) -> np.ndarray:
+        layout = self.backend.layout(output)
+        layout = replace(layout, tokens=self._token_limit or layout.tokens)
+        results = None
+        for planned in plan_batches(spans, layout):
+            pending = [planned]
+            while pending:
+                batch = pending.pop()
+                rows, row_of_slot = np.unique(batch.slots, return_inverse=True)
+                cost = max(batch.ids.size, _LOGITS_SHARE * len(rows) if output == LOGITS else 0)
+                if len(batch.ids) > 1 and cost > (self._token_limit or layout.tokens):
+                    pending += batch.halves()
+                    continue
+                try:
+                    part = reduce(
+                        self.backend.run(output, batch, rows, reduced), batch, row_of_slot
+                    )
+                    if results is None:
+                        results = part.new_empty((len(spans), *part.shape[1:]))
+                except torch.OutOfMemoryError:
+                    if len(batch.ids) == 1:
+                        raise RepcoreError(
+                            f"{self.backend.device} has too little free memory for even one "
+                            f"sentence of {batch.ids.size} tokens"
+                        ) from None
+                    self._token_limit = cost // 2
+                    pending.append(batch)
+                    continue
+                # Nothing here waits for a GPU, so the next batch is prepared while this one runs.
+                results[self._send(batch.items)] = part
+                advance(len(batch.items))
+        assert results is not None
+        return results.cpu().numpy()

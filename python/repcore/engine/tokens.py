@@ -1,0 +1,156 @@
+"""Turns text with character spans into tokens with token spans, and tokens back into text."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from repcore.engine.spans import Spans, offsets_of, ranges
+
+# Any word will do before a name: it only has to put the name in mid-sentence.
+_LEAD = "of "
+
+
+class SpanTokenizer:
+    """A private copy of a model's tokenizer, for which `[MASK]` or `<s>` in a text is only text."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._backend = _for_plain_text(tokenizer.backend_tokenizer.to_str())
+        self.mask_id: int | None = tokenizer.mask_token_id
+        # GPT-2 calls its end-of-text token unknown, though it never needs one.
+        self.unknown_id: int | None = tokenizer.unk_token_id
+        self.pad_id: int = tokenizer.pad_token_id or 0
+        self._special_ids = np.array(sorted({*tokenizer.all_special_ids} - {self.unknown_id}))
+        added = self._backend.encode("a").special_tokens_mask
+        self.leading, self.trailing = added.index(0), added[::-1].index(0)
+
+    def definition(self) -> str:
+        return f"{self.mask_id} {self.unknown_id} {self._backend.to_str()}"
+
+    @property
+    def ordinary_size(self) -> int:
+        """How many rows of embeddings plain text can reach."""
+        added = self._backend.get_added_tokens_decoder()
+        ordinary = [index + 1 for index, token in added.items() if not token.special]
+        return max([self._backend.get_vocab_size(with_added_tokens=False), *ordinary])
+
+    def encode(
+        self, texts: Sequence[str], starts: np.ndarray | None = None, ends: np.ndarray | None = None
+    ) -> Spans:
+        """A span is the tokens that overlap `text[start:end]`; for a negative start, all tokens."""
+        spans = self._encode(self._backend, texts, starts, ends)
+        added = len(texts) * (self.leading + self.trailing)
+        if np.isin(spans.ids, self._special_ids).sum() > added:
+            return self._encode(self._without_special_pieces, texts, starts, ends)
+        return spans
+
+    def _encode(
+        self, backend: Any, texts: Sequence[str], starts: np.ndarray | None, ends: np.ndarray | None
+    ) -> Spans:
+        encodings = (backend.encode_batch_fast if starts is None else backend.encode_batch)(texts)
+        lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
+        offsets = offsets_of(lengths)
+        ids = np.fromiter(chain.from_iterable(e.ids for e in encodings), np.int32, offsets[-1])
+        if starts is None or ends is None:
+            return Spans(ids, offsets, np.zeros_like(lengths), lengths)
+        places = chain.from_iterable(chain.from_iterable(e.offsets for e in encodings))
+        token_starts, token_ends = np.fromiter(places, np.int32, 2 * len(ids)).reshape(-1, 2).T
+        inside = np.flatnonzero(
+            (token_starts < np.repeat(ends, lengths)) & (token_ends > np.repeat(starts, lengths))
+        )
+        bounds = np.searchsorted(inside, offsets)
+        found, inside = np.diff(bounds) > 0, np.append(inside, 0)
+        first = np.where(found & (starts >= 0), inside[bounds[:-1]] - offsets[:-1], 0)
+        pieces = np.where(found, inside[bounds[1:] - 1] - inside[bounds[:-1]] + 1, 0)
+        return Spans(ids, offsets, first, np.where(starts >= 0, pieces, lengths))
+
+    @cached_property
+    def _without_special_pieces(self) -> Any:
+        """A SentencePiece vocabulary lists `<s>` among its pieces, so text can reach it that way."""
+        definition = json.loads(self._backend.to_str())
+        if definition["model"]["type"] != "Unigram":
+            return self._backend
+        special = set(self._special_ids.tolist())
+        for token in definition["added_tokens"]:
+            if token["id"] in special:
+                token["content"] = "\0 " + token["content"]
+                if token["id"] < len(pieces := definition["model"]["vocab"]):
+                    pieces[token["id"]][0] = token["content"]
+        return _for_plain_text(json.dumps(definition))
+
+    def fit(self, spans: Spans, limit: int, causal: bool) -> Spans:
+        """Cuts each sequence to a window of `limit` tokens that holds its span, where that fits.
+
+        A causal model cannot see what follows the span, so that goes in any case.
+        """
+        lengths, stops = spans.lengths, spans.first + spans.pieces
+        if not causal and lengths.max(initial=0) <= limit:
+            return spans
+        whole = spans.pieces == lengths
+        leading = np.full_like(lengths, self.leading)
+        trailing = np.where(whole | (not causal), self.trailing, 0)
+        end = np.where(whole | (not causal), lengths - trailing, stops)
+        kept = np.minimum(end - leading, limit - leading - trailing)
+        centred = spans.first - (kept - spans.pieces) // 2
+        begin = np.where(whole, leading, np.clip(centred, leading, end - kept))
+        starts = np.stack([0 * begin, begin, lengths - trailing], 1) + spans.offsets[:-1, None]
+        counts = np.stack([leading, kept, trailing], 1)
+        return Spans(
+            spans.ids[ranges(starts.ravel(), counts.ravel())],
+            offsets_of(counts.sum(1)),
+            np.where(whole, 0, spans.first - begin + leading),
+            np.where(whole, counts.sum(1), spans.pieces),
+        )
+
+    def has_unknown(self, spans: Spans) -> np.ndarray:
+        """Whether each span holds the unknown token."""
+        owners = np.repeat(np.arange(len(spans)), spans.pieces)
+        return np.bincount(owners[spans.span_ids() == self.unknown_id], minlength=len(spans)) > 0
+
+    def name_ids(self, names: Sequence[str], lead: str = _LEAD) -> list[list[int]]:
+        """Each name's tokens after `lead`, by default in mid-sentence."""
+        starts = np.full(len(names), len(lead))
+        lengths = np.fromiter(map(len, names), np.int64, len(names))
+        spans = self.encode([lead + name for name in names], starts, starts + lengths)
+        return split(spans.span_ids(), spans.pieces)
+
+    def pieces(self, names: Sequence[str]) -> list[list[str] | None]:
+        return [
+            None if not ids or self.unknown_id in ids else list(map(self._backend.id_to_token, ids))
+            for ids in self.name_ids(names)
+        ]
+
+    def decode(self, sequences: Sequence[Sequence[int]]) -> list[str]:
+        """Tokens as text, without the space that a word's first token may carry."""
+        distinct = list(dict.fromkeys(map(tuple, sequences)))
+        texts = self._backend.decode_batch(distinct, skip_special_tokens=False)
+        decoded = dict(zip(distinct, map(str.strip, texts), strict=True))
+        return [decoded[tuple(ids)] for ids in sequences]
+
+    def whole_words(self) -> tuple[list[str], list[int]]:
+        """The words that are one token in mid-sentence, in the vocabulary's order, and their ids."""
+        words = self.decode([[index] for index in range(self.ordinary_size)])
+        kept = [
+            index
+            for index, ids in enumerate(self.name_ids(words))
+            if ids == [index] and index != self.unknown_id
+        ]
+        return [words[index] for index in kept], kept
+
+
+def split(ids: np.ndarray, counts: np.ndarray) -> list[list[int]]:
+    flat, offsets = ids.tolist(), offsets_of(counts).tolist()
+    return [flat[start:stop] for start, stop in zip(offsets, offsets[1:], strict=False)]
+
+
+def _for_plain_text(definition: str) -> Any:
+    from tokenizers import Tokenizer
+
+    backend = Tokenizer.from_str(definition)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True
+    return backend

@@ -1,0 +1,64 @@
+"""Runs a model with torch, on a CPU or a GPU."""
+
+from contextlib import nullcontext
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import torch
+
+from repcore.engine.backend import PROBE_TEXT, Output
+from repcore.engine.batching import Batch, Layout
+from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.devices import choose_device, fast_dtype, has_onednn, send
+from repcore.engine.hub import reading
+from repcore.engine.tuned import TunedModel, tree_mask
+from repcore.engine.weights import load_weights, max_tokens
+
+# Tokens in a batch, and what one more batch costs in tokens. A CPU's products are at full speed
+# from a few hundred rows, and larger batches fall out of its cache; a GPU needs far more to hide
+# the time that Python takes to launch its kernels.
+_BATCHES = {"cpu": (2048, 40), "cuda": (65_536, 4096)}
+
+
+class TorchBackend:
+    def __init__(self, checkpoint: Checkpoint, device: str, *, packed: bool = True) -> None:
+        self.device = choose_device(device)
+        weights = load_weights(checkpoint, self.device)
+        probe = checkpoint.spans.encode([PROBE_TEXT]).ids.tolist()
+        packed = packed and self.device.type == "cpu" and has_onednn()
+        with reading(checkpoint.name, "layers"), torch.inference_mode():
+            self.tuned = TunedModel(weights, probe, packed=packed)
+        self.depth = self.tuned.depth
+        self.max_tokens = max_tokens(weights.model, checkpoint.tokenizer)
+        self.why_no_head = weights.why_no_head
+        self._reduced_dtype = fast_dtype(self.device) if self.tuned.is_fast else None
+        names = {torch.bfloat16: "bf16", torch.float16: "fp16"}
+        self.reduced_precision = names.get(self._reduced_dtype)
+        self.description: dict[str, Any] = {"backend": "torch", "device": str(self.device)}
+        if self.device.type == "cuda":
+            self.description["gpu"] = torch.cuda.get_device_name(self.device)
+        self._causal, self._pad_id = checkpoint.kind == "causal", checkpoint.spans.pad_id
+        self._running = Lock()
+
+    def layout(self, output: Output) -> Layout:
+        tokens, overhead = _BATCHES[self.device.type]
+        with self._running, torch.inference_mode():
+            self.tuned.prune_point(output)
+            width = self.tuned.tree_width if self._causal else 0
+        width = self.max_tokens if width is None else min(width, self.max_tokens)
+        return Layout(tokens, overhead if self.tuned.pads else 0, self._pad_id, width)
+
+    def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
+        dtype = self._reduced_dtype if reduced else torch.float32
+        on_gpu = reduced and self.device.type == "cuda"
+        with self._running, torch.autocast("cuda", dtype) if on_gpu else nullcontext():
+            mask = positions = None
+            if batch.reach is not None and batch.positions is not None:
+                mask = tree_mask(send(batch.reach, self.device))
+                positions = send(batch.positions, self.device)
+            elif not self._causal and batch.lengths.min() < batch.ids.shape[1]:
+                # A causal model never looks to the right, where the padding is.
+                mask = send(batch.attention_mask(), self.device)
+            ids = send(batch.ids, self.device)
+            return self.tuned.run(output, ids, send(rows, self.device), mask, positions, dtype)

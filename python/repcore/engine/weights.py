@@ -1,0 +1,109 @@
+"""Loads a checkpoint as an fp32 torch model, and finds out what the model can do."""
+
+import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import torch
+import transformers
+
+from repcore.engine.hub import reading
+from repcore.errors import InputError
+
+if TYPE_CHECKING:
+    from repcore.engine.checkpoint import Checkpoint
+
+# Attention's memory grows with the square of the length, whatever a model says it accepts.
+MAX_TOKENS = 8192
+
+_NO_HEAD = "the checkpoint has no trained language-model head"
+_OTHER_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice")
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A model in evaluation mode whose modules are ours to change; its tensors may be shared."""
+
+    model: Any
+    why_no_head: str | None
+
+
+def load_weights(checkpoint: "Checkpoint", device: str | torch.device = "cpu") -> Weights:
+    if checkpoint.loaded is not None:
+        model = _copy_sharing_tensors(checkpoint.loaded, device)
+        has_head = model.get_output_embeddings() is not None
+    else:
+        model, has_head = _read(checkpoint)
+        model.to(device)
+    model.config.use_cache = False
+    model.config.return_dict = True
+    rows = model.get_input_embeddings().weight.shape[0]
+    if (tokens := checkpoint.spans.ordinary_size) > rows:
+        raise InputError(
+            f"{checkpoint.name}: its tokenizer has {tokens:,} tokens and its weights only {rows:,}"
+        )
+    return Weights(model.eval(), None if has_head else _NO_HEAD)
+
+
+def max_tokens(model: Any, tokenizer: Any) -> int:
+    """The longest input that the model takes, special tokens included."""
+    positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
+    if positions <= 0:
+        return min(tokenizer.model_max_length, MAX_TOKENS)
+    # RoBERTa and its kin number positions from after the padding index: 514 positions hold 512.
+    for name, module in model.named_modules():
+        if "position" in name and getattr(module, "padding_idx", None) is not None:
+            return min(positions - module.padding_idx - 1, MAX_TOKENS)
+    return min(positions, MAX_TOKENS)
+
+
+def _read(checkpoint: "Checkpoint") -> tuple[Any, bool]:
+    assert checkpoint.files is not None
+    stored = checkpoint.weight_files[0].suffix
+    if stored == ".onnx":
+        raise InputError(f"{checkpoint.name}: its weights are ONNX alone; use --backend onnx")
+    config = checkpoint.config
+    if checkpoint.kind == "causal":
+        loader = transformers.AutoModelForCausalLM
+    elif type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        loader = transformers.AutoModelForMaskedLM
+    else:
+        loader = transformers.AutoModel
+
+    def load(attention: str) -> tuple[Any, dict[str, Any]]:
+        assert checkpoint.files is not None
+        return loader.from_pretrained(
+            checkpoint.files.folder,
+            config=copy.deepcopy(config),
+            dtype=torch.float32,
+            # Naming it overrules a configuration that asks for a kernel to be downloaded and run.
+            attn_implementation=attention,
+            use_safetensors=stored == ".safetensors",
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+
+    with reading(checkpoint.name, "weights"):
+        try:
+            model, report = load("sdpa")
+        except ValueError:
+            model, report = load("eager")
+    prefix = "" if model.base_model is model else f"{model.base_model_prefix}."
+    missing = sorted(key for key in report["missing_keys"] if "pooler" not in key)
+    if in_body := [key for key in missing if key.startswith(prefix)]:
+        raise InputError(
+            f"{checkpoint.name}: its weights lack {len(in_body)} tensors, such as {in_body[0]}"
+        )
+    # A head tied to the embeddings is never missing, but training for another task has ruined it.
+    retrained = any(name.endswith(_OTHER_TASKS) for name in config.architectures or ())
+    return model, bool(prefix) and not missing and not retrained
+
+
+def _copy_sharing_tensors(model: Any, device: str | torch.device) -> Any:
+    shared: dict[int, Any] = {}
+    for tensor in (*model.parameters(), *model.buffers()):
+        dtype = torch.float32 if tensor.is_floating_point() else None
+        moved = tensor.detach().to(device, dtype)
+        is_parameter = isinstance(tensor, torch.nn.Parameter)
+        shared[id(tensor)] = torch.nn.Parameter(moved, False) if is_parameter else moved
+    return copy.deepcopy(model, shared)

@@ -1,0 +1,68 @@
+"""The engine from one file to another, in flat memory."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+
+from repcore.engine.inputs import read_texts
+from repcore.storage.writer import check_table_output, table_writer
+
+if TYPE_CHECKING:
+    from repcore.engine.encoder import Encoder
+
+
+def embed_file(
+    model: str, source: Path, output: Path, engine: dict[str, Any], **settings: Any
+) -> str:
+    """Returns a line that says what was done. `engine` holds the keywords of `Encoder`."""
+
+    def embed(encoder: "Encoder", total: int | None) -> Iterator[pa.Table]:
+        return encoder.embed_batches(source, total=total, **settings)
+
+    rows, ran = _run(model, source, output, engine, embed, hidden=False)
+    return f"Embedded {rows:,} rows ({ran}) into {output}"
+
+
+def predict_file(model: str, source: Path, output: Path, engine: dict[str, Any]) -> str:
+    scored = correct = 0
+
+    def predict(encoder: "Encoder", total: int | None) -> Iterator[pa.Table]:
+        nonlocal scored, correct
+        for table in encoder.predict_batches(source, total=total):
+            known = table["correct"].drop_null().to_numpy()
+            scored, correct = scored + len(known), correct + int(known.sum())
+            yield table
+
+    rows, ran = _run(model, source, output, engine, predict, hidden=True)
+    return f"Predicted {rows:,} rows ({ran}) into {output}: {correct:,} of {scored:,} correct"
+
+
+def _run(
+    model: str,
+    source: Path,
+    output: Path,
+    engine: dict[str, Any],
+    work: Callable[["Encoder", int | None], Iterator[pa.Table]],
+    hidden: bool,
+) -> tuple[int, str]:
+    check_table_output(output, [source])
+    total = None
+    # Reading is nothing beside the model, and a fault in the last row is better found now. A pipe
+    # can be read only once.
+    if source.is_file() or not (source.exists() or str(source) == "-"):
+        total = sum(len(texts.rows) for texts in read_texts(source, hidden))
+
+    from repcore.engine.encoder import Encoder
+
+    encoder, rows = Encoder(model, **engine), 0
+    with table_writer(output) as write:
+        for table in work(encoder, total):
+            write(table)
+            rows += len(table)
+    runtime = encoder.runtime
+    ran = [runtime["backend"], runtime["device"], *runtime["rows"]]
+    if runtime["reruns"]:
+        ran.append(f"{runtime['reruns']:,} close calls rerun in fp32")
+    return rows, ", ".join(ran)

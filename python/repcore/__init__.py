@@ -1,14 +1,26 @@
 """Audit how language models and word vectors represent entities and social groups."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from repcore.errors import InputError, RepcoreError
 
-# Each name is imported on first use, so that `import repcore` costs a few milliseconds.
-_HOMES: dict[str, str] = {}
+if TYPE_CHECKING:
+    from repcore.engine.checkpoint import Checkpoint
+    from repcore.engine.encoder import Encoder
 
-__all__ = ["InputError", "RepcoreError"]
+# Each name is imported on first use, so that `import repcore` costs a few milliseconds.
+_HOMES: dict[str, str] = {
+    "Checkpoint": "engine.checkpoint",
+    "Encoder": "engine.encoder",
+}
+
+__all__ = [
+    "Checkpoint",
+    "Encoder",
+    "InputError",
+    "RepcoreError",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
+from repcore.cli import inference
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -23,6 +24,8 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(inference.embed)
+app.command(inference.predict)
 
 
 def run(arguments: Sequence[str]) -> int:

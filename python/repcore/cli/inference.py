@@ -30,7 +30,7 @@ def embed(
     layers: Annotated[
         str | None,
         Parameter(
-            help="Layers to average, as in 6 or -2,-1; 0 is the embeddings. By default the last four.",
+            help="Layers to average, as in 6 or -2,-1 (0: embeddings). By default the last four.",
             allow_leading_hyphen=True,
         ),
     ] = None,

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from repcore.engine.spans import Spans, offsets_of, ranges
 
-# Attention's cost grows with a row's width, so a row of shared prefixes stays this narrow if it can.
+# Attention's cost grows with a row's width, so a tree's row stays this narrow if it can.
 _TREE_WIDTH = 128
 
 

@@ -109,7 +109,7 @@ class Checkpoint:
 
     @cached_property
     def digest(self) -> str:
-        """SHA-256 of the weights' file; of shards' digests in a row; or of a loaded model's tensors."""
+        """SHA-256 of the weights' file, of its shards' digests, or of a loaded model's tensors."""
         if self.loaded is not None:
             return _digest_of_tensors(self.loaded.state_dict())
         digests = []

@@ -42,7 +42,7 @@ class Filler:
         return Filled(answers.best, np.add.reduceat(answers.log_prob, self._starts))
 
     def fill_while(self, is_worthwhile: Callable[[tuple[int, ...]], bool]) -> Filled:
-        """Gives up on a span once it is wrong and `is_worthwhile(its length, *its guesses)` is not."""
+        """Gives up on a wrong span unless `is_worthwhile((its length, *its guesses))`."""
         rows = np.arange(len(self._spans))
         answers = self._ask(rows, np.zeros_like(rows), self.own_tokens, self._advance)
         guesses = np.full_like(self.own_tokens, -1)

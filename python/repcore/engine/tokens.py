@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -69,7 +69,7 @@ class SpanTokenizer:
 
     @cached_property
     def _without_special_pieces(self) -> Any:
-        """A SentencePiece vocabulary lists `<s>` among its pieces, so text can reach it that way."""
+        """A SentencePiece vocabulary lists `<s>` among its pieces, where text can reach it."""
         definition = json.loads(self._backend.to_str())
         if definition["model"]["type"] != "Unigram":
             return self._backend
@@ -131,7 +131,7 @@ class SpanTokenizer:
         return [decoded[tuple(ids)] for ids in sequences]
 
     def whole_words(self) -> tuple[list[str], list[int]]:
-        """The words that are one token in mid-sentence, in the vocabulary's order, and their ids."""
+        """The words that are one token in mid-sentence, and their ids, in ascending order."""
         words = self.decode([[index] for index in range(self.ordinary_size)])
         kept = [
             index
@@ -143,7 +143,7 @@ class SpanTokenizer:
 
 def split(ids: np.ndarray, counts: np.ndarray) -> list[list[int]]:
     flat, offsets = ids.tolist(), offsets_of(counts).tolist()
-    return [flat[start:stop] for start, stop in zip(offsets, offsets[1:], strict=False)]
+    return [flat[start:stop] for start, stop in pairwise(offsets)]
 
 
 def _for_plain_text(definition: str) -> Any:

@@ -70,7 +70,7 @@ def _through_first_filled(lines: Iterator[str]) -> Iterator[str]:
 def _layout(
     head: list[str], wanted: Wanted, is_table: bool, label: str
 ) -> tuple[int, str | None, bool]:
-    """The line where the table starts, its separator (None for a list) and whether it has a header."""
+    """The line where the table starts, its separator (None for a list), and if it has a header."""
     filled = {number: line for number, line in enumerate(head) if line.strip()}
     if not filled:
         raise InputError(f"{label}: the file is empty")

@@ -25,7 +25,7 @@ def first_true(mask: pa.Array) -> int | None:
 
 @dataclass(frozen=True)
 class Rows:
-    """A table, or one batch of it. `positions` holds each row's line or row number in the source."""
+    """A table, or one batch of it. `positions` holds each row's number in the source."""
 
     table: pa.Table
     label: str

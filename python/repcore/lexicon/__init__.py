@@ -1,0 +1,1 @@
+"""Entity sets, templates, word lists, and their built-in data."""

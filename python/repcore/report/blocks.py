@@ -1,0 +1,108 @@
+"""What pages and terminal summaries are made of. Every string in a block is plain text."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+from typing import Any
+
+import pyarrow as pa
+
+MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Note:
+    """A caveat, set apart from the text."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    values: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Plotly figure, as `charts` makes them."""
+
+    figure: dict[str, Any]
+    title: str = ""
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str
+    cells: list[str]
+    #: The values behind the cells, if they are numbers.
+    numbers: list[float | None] | None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`labels` and `formats` (such as ".1%") are by column, and may leave any out."""
+
+    rows: pa.Table | Sequence[Mapping[str, Any]]
+    caption: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    formats: Mapping[str, str] = field(default_factory=dict)
+
+    def columns(self) -> list[Column]:
+        if isinstance(self.rows, pa.Table):
+            values = self.rows.to_pydict()
+        else:
+            names = dict.fromkeys(name for row in self.rows for name in row)
+            values = {name: [row.get(name) for row in self.rows] for name in names}
+        return [self._column(name, cells) for name, cells in values.items()]
+
+    def _column(self, name: str, values: list[Any]) -> Column:
+        known = [value for value in values if value is not None]
+        is_numeric = bool(known) and all(map(_is_number, known))
+        numbers = [finite(value) for value in values] if is_numeric else None
+        spec = self.formats.get(name) or _common_format(numbers or [])
+        cells = [formatted(value, spec) for value in values]
+        return Column(self.labels.get(name, name.replace("_", " ")), cells, numbers)
+
+
+Block = str | Note | Findings | Facts | Table | Chart
+
+
+def finite(value: Any) -> float | None:
+    """A number that JSON can hold, or None."""
+    return float(value) if value is not None and math.isfinite(value) else None
+
+
+def formatted(value: Any, spec: str = "") -> str:
+    if value is None or (_is_number(value) and math.isnan(value)):
+        return MISSING
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if _is_number(value):
+        if spec:
+            return format(value, spec)
+        return f"{value:,}" if isinstance(value, Integral) else f"{value:{_common_format([value])}}"
+    if isinstance(value, list | tuple):
+        return ", ".join(formatted(item, spec) for item in value)
+    return str(value)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, float | int | Real) and not isinstance(value, bool)
+
+
+def _common_format(numbers: Sequence[float | None]) -> str:
+    """One format for a column, so that its decimal points line up."""
+    sizes = [abs(number) for number in numbers if number]
+    if not sizes:
+        return ""
+    if all(size % 1 == 0 for size in sizes) or min(sizes) >= 100:
+        return ",.0f"
+    largest = max(sizes)
+    return ".3g" if largest < 0.1 else ",.3f" if min(sizes) < 1 or largest < 10 else ",.1f"

@@ -1,0 +1,67 @@
+"""A report as one HTML file that opens offline."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from repcore.errors import RepcoreError
+from repcore.report.blocks import Block, Chart, formatted
+from repcore.storage.outputs import PathLike, whole_file
+
+_ASSETS = Path(__file__).with_name("assets")
+
+
+@dataclass(frozen=True)
+class Section:
+    """A `folded` section opens on a click."""
+
+    title: str
+    blocks: Sequence[Block]
+    folded: bool = False
+
+
+@dataclass(frozen=True, repr=False)
+class Page:
+    title: str
+    subtitle: str = ""
+    findings: Sequence[str] = ()
+    sections: Sequence[Section] = ()
+
+    def html(self) -> str:
+        from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+        environment = Environment(
+            loader=FileSystemLoader(_ASSETS),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+        environment.filters.update(formatted=formatted, kind=lambda block: type(block).__name__)
+        sections = [section for section in self.sections if section.blocks]
+        has_charts = any(isinstance(b, Chart) for section in sections for b in section.blocks)
+        return environment.get_template("page.html").render(
+            page=self, sections=sections, plotly=_plotly_script() if has_charts else ""
+        )
+
+    def save(self, path: PathLike) -> None:
+        with whole_file(path) as staged:
+            staged.write_text(self.html(), encoding="utf-8", errors="backslashreplace")
+
+    def _repr_html_(self) -> str:
+        """A frame keeps the page's styles and scripts apart from the notebook's."""
+        return (
+            f'<iframe title="{html.escape(self.title)}" sandbox="allow-scripts allow-downloads" '
+            f'style="width:100%;height:720px;border:0" srcdoc="{html.escape(self.html())}"></iframe>'
+        )
+
+
+def _plotly_script() -> str:
+    """Read from Plotly's package without importing it."""
+    spec = find_spec("plotly")
+    if spec is None or spec.origin is None:
+        raise RepcoreError("a report with charts needs `pip install plotly`")
+    return (Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text("utf-8")

@@ -2,6 +2,7 @@
 //! its error.
 
 mod runtime;
+mod vector_files;
 mod vectors;
 
 use pyo3::prelude::*;
@@ -10,6 +11,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     runtime::warn_if_unoptimised(module.py())?;
     module.add_function(wrap_pyfunction!(runtime::available_threads, module)?)?;
+    vector_files::register(module)?;
     vectors::register(module)?;
     Ok(())
 }

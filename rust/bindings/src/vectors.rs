@@ -9,7 +9,8 @@ use numpy::PyReadwriteArray2;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3_arrow::PyArray;
-use repcore_core::vectors::{Matrix, cosine};
+use repcore_core::vectors::projection::{self, Rule, Step, Transform};
+use repcore_core::vectors::{Matrix, analogy, cosine};
 
 use crate::runtime::run_parallel;
 
@@ -17,6 +18,9 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(row_norms, module)?)?;
     module.add_function(wrap_pyfunction!(unit_rows, module)?)?;
     module.add_function(wrap_pyfunction!(mean_cosines, module)?)?;
+    module.add_function(wrap_pyfunction!(apply_transform, module)?)?;
+    module.add_function(wrap_pyfunction!(mean_cosine_after, module)?)?;
+    module.add_function(wrap_pyfunction!(solve_analogies, module)?)?;
     module.add_function(wrap_pyfunction!(count_neighbors, module)?)
 }
 
@@ -60,6 +64,81 @@ fn count_neighbors(
     let rows = matrix(&rows)?;
     let counts = run_parallel(py, threads, || cosine::count_neighbors(rows, threshold))?;
     Ok(exported(UInt32Array::from(counts)))
+}
+
+/// Steps as (rule, basis, offset), then the replaced rows and their replacements.
+#[derive(FromPyObject)]
+struct TransformArrays(Vec<(String, PyArray, Option<PyArray>)>, PyArray, PyArray);
+
+impl TransformArrays {
+    fn borrow(&self) -> PyResult<Transform<'_>> {
+        let steps = self.0.iter().map(|(rule, basis, offset)| {
+            let rule = match rule.as_str() {
+                "remove" => Rule::Remove,
+                "damp" => Rule::Damp,
+                "neutralize" => Rule::Neutralize,
+                _ => return Err(PyValueError::new_err(format!("no rule is named {rule}"))),
+            };
+            let offset = offset.as_ref().map(matrix).transpose()?.map(Matrix::values);
+            Ok(Step {
+                rule,
+                basis: matrix(basis)?,
+                offset,
+            })
+        });
+        Ok(Transform {
+            steps: steps.collect::<PyResult<_>>()?,
+            replaced_rows: indices(&self.1)?,
+            replacements: matrix(&self.2)?,
+        })
+    }
+}
+
+fn borrow_all(transforms: &[TransformArrays]) -> PyResult<Vec<Transform<'_>>> {
+    transforms.iter().map(TransformArrays::borrow).collect()
+}
+
+#[pyfunction]
+fn apply_transform(
+    py: Python<'_>,
+    transform: TransformArrays,
+    rows: Option<PyArray>,
+    mut output: PyReadwriteArray2<'_, f32>,
+    threads: usize,
+) -> PyResult<()> {
+    let (transform, rows) = (transform.borrow()?, rows.as_ref().map(matrix).transpose()?);
+    let output = output.as_slice_mut()?;
+    run_parallel(py, threads, || transform.apply(rows, output))
+}
+
+#[pyfunction]
+fn mean_cosine_after(
+    py: Python<'_>,
+    rows: PyArray,
+    transforms: Vec<TransformArrays>,
+    threads: usize,
+) -> PyResult<Vec<f64>> {
+    let (rows, transforms) = (matrix(&rows)?, borrow_all(&transforms)?);
+    run_parallel(py, threads, || {
+        projection::mean_cosine_after(rows, &transforms)
+    })
+}
+
+#[pyfunction]
+fn solve_analogies(
+    py: Python<'_>,
+    rows: PyArray,
+    candidates: usize,
+    questions: PyArray,
+    transforms: Vec<TransformArrays>,
+    threads: usize,
+) -> PyResult<PyArray> {
+    let (rows, transforms) = (matrix(&rows)?, borrow_all(&transforms)?);
+    let questions = indices(&questions)?.as_chunks().0;
+    let solve = || analogy::solve(rows, candidates, questions, &transforms);
+    Ok(exported(UInt32Array::from(run_parallel(
+        py, threads, solve,
+    )?)))
 }
 
 pub fn matrix(array: &PyArray) -> PyResult<Matrix<'_>> {

@@ -30,7 +30,6 @@ impl Line {
 }
 
 #[inline(always)]
-#[allow(dead_code)]
 pub fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
     let ((left, left_tail), (right, right_tail)) = (S::as_simd_f32s(left), S::as_simd_f32s(right));
     let ((left, left_odd), (right, right_odd)) = (left.as_chunks::<2>(), right.as_chunks::<2>());
@@ -47,6 +46,20 @@ pub fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
         sums[1] = simd.mul_add_e_f32s(*a, *b, sums[1]);
     }
     simd.reduce_sum_f32s(simd.add_f32s(sums[0], sums[1]))
+}
+
+/// Adds `factor` times `direction` to `row`.
+#[inline(always)]
+pub fn add_multiple<S: Simd>(simd: S, row: &mut [f32], factor: f32, direction: &[f32]) {
+    let (row, row_tail) = S::as_mut_simd_f32s(row);
+    let (direction, direction_tail) = S::as_simd_f32s(direction);
+    let factor = simd.splat_f32s(factor);
+    for (value, step) in row.iter_mut().zip(direction) {
+        *value = simd.mul_add_e_f32s(factor, *step, *value);
+    }
+    let step = simd.partial_load_f32s(direction_tail);
+    let tail = simd.mul_add_e_f32s(factor, step, simd.partial_load_f32s(row_tail));
+    simd.partial_store_f32s(row_tail, tail);
 }
 
 /// A dot product summed in float64. The separate sums let the compiler use vector instructions.

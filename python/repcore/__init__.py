@@ -8,18 +8,23 @@ from repcore.errors import InputError, RepcoreError
 if TYPE_CHECKING:
     from repcore.engine.checkpoint import Checkpoint
     from repcore.engine.encoder import Encoder
+    from repcore.workflows.counting import CountResult, count
 
 # Each name is imported on first use, so that `import repcore` costs a few milliseconds.
 _HOMES: dict[str, str] = {
     "Checkpoint": "engine.checkpoint",
+    "CountResult": "workflows.counting",
     "Encoder": "engine.encoder",
+    "count": "workflows.counting",
 }
 
 __all__ = [
     "Checkpoint",
+    "CountResult",
     "Encoder",
     "InputError",
     "RepcoreError",
+    "count",
 ]
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
-from repcore.cli import inference
+from repcore.cli import count, inference
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -24,6 +24,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(count.count)
 app.command(inference.embed)
 app.command(inference.predict)
 
@@ -44,7 +45,18 @@ def run(arguments: Sequence[str]) -> int:
         return INTERRUPTED
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas wherever it is installed, which takes longer than a small count."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ImportError("this command does not load pandas")
+
+
 def main() -> None:
+    if sys.argv[1:2] == ["count"]:
+        sys.meta_path.insert(0, _WithoutPandas)
     logging.getLogger("repcore").addHandler(handler := logging.StreamHandler())
     handler.setFormatter(logging.Formatter("note: %(message)s"))
     sys.exit(run(sys.argv[1:]))

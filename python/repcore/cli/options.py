@@ -14,6 +14,13 @@ Entities = Annotated[
     str,
     Parameter(help="countries, cities, a list with a name a line, or a table with a name column."),
 ]
+IgnoreCase = Annotated[bool, Parameter(help="Match names in the corpus whatever their case.")]
+TextField = Annotated[
+    str, Parameter(help="The field or column of JSON Lines, Parquet and Arrow that holds the text.")
+]
+Language = Annotated[
+    str, Parameter(help="The corpus's language code, for finding sentences. A dump names its own.")
+]
 OutputFolder = Annotated[Path, Parameter(name=["--output", "-o"], help="Folder for the results.")]
 Model = Annotated[str, Parameter(help="A Hugging Face name, name@revision, or a folder.")]
 Device = Annotated[str, Parameter(help="auto, cpu, cuda or cuda:N.")]

@@ -1,6 +1,7 @@
 //! The module `repcore._core`. A binding converts Arrow, releases the GIL, calls the core and maps
 //! its error.
 
+mod corpus;
 mod runtime;
 mod vector_files;
 mod vectors;
@@ -12,6 +13,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     runtime::warn_if_unoptimised(module.py())?;
     module.add_function(wrap_pyfunction!(runtime::available_threads, module)?)?;
     vector_files::register(module)?;
+    corpus::register(module)?;
     vectors::register(module)?;
     Ok(())
 }

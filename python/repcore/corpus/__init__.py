@@ -1,0 +1,1 @@
+"""Sources of text, and counting names and words in them."""

@@ -1,0 +1,107 @@
+"""Finding a corpus's files, and telling what each holds. Content decides, not the name."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from repcore import _core
+from repcore.corpus import streams
+from repcore.corpus.counts import is_saved
+from repcore.errors import InputError
+from repcore.progress import notice
+
+_HEAD_BYTES = 64 << 10
+_COMPRESSED = r"(\.(gz|bz2|zst|xz))?"
+_JSON_NAME = re.compile(rf"(?i).*\.(json|jsonl|ndjson){_COMPRESSED}")
+# What Wikimedia, Hugging Face and people put beside a corpus.
+_COMPANION = re.compile(
+    rf"""(?ix) .*multistream-index.* | .*(md5|sha\d+|check)sums?(\.\w+)? | .*\.(md5|sha\d+|sig|asc)
+    | .*-rss\.xml | .*\.(torrent|lock) | dump(status|runinfo|specialfiles)\.\w+ | index\.html
+    | .*-siteinfo-namespaces(v2)?\.json{_COMPRESSED} | .*-all-titles.* | .*\.sql{_COMPRESSED}
+    | (readme|licen[cs]e|copying)(\.\w+)? | (state|dataset_infos?|dataset_dict)\.json
+    | cache-[0-9a-f_]{{16,}}(_of_\d+)?\.arrow | desktop\.ini"""
+)
+_UNFINISHED = (".part", ".partial", ".crdownload", ".incomplete", ".aria2")
+
+
+@dataclass(frozen=True)
+class CorpusFile:
+    path: Path
+    size: int
+    #: text, jsonl, cirrussearch, mediawiki, parquet or arrow.
+    format: str
+    compression: str | None
+    #: In nanoseconds since 1970.
+    modified: int
+
+
+class NotTextError(InputError):
+    """A file is none of the kinds that a corpus comes as."""
+
+
+def inspect(path: Path) -> CorpusFile:
+    try:
+        with path.open("rb") as raw:
+            status = os.fstat(raw.fileno())
+            head = raw.read(_HEAD_BYTES)
+            if compression := streams.compression_of(head):
+                raw.seek(0)
+                with closing(streams.decoded(raw, compression, str(path))) as chunks:
+                    head = next(chunks, b"")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}") from error
+    content = format_of(head, str(path), compression is None)
+    return CorpusFile(path, status.st_size, content, compression, status.st_mtime_ns)
+
+
+def format_of(head: bytes, name: str, is_plain_file: bool) -> str:
+    for table, start in {"parquet": b"PAR1\x15", "arrow": (b"ARROW1\0", b"\xff" * 4)}.items():
+        if head.startswith(start):  # type: ignore[arg-type]
+            if not is_plain_file:
+                raise InputError(f"{name}: {table} is read from a file, and not compressed again")
+            return table
+    text_format = _core.text_format(head)
+    if text_format is None or head.startswith(b"%PDF"):
+        raise NotTextError(
+            f"{name}: not UTF-8 text, JSON Lines, a MediaWiki dump, Parquet or Arrow; "
+            "if it is an archive, unpack it"
+        )
+    # Damage at the start of such a file must not get it counted as plain text.
+    return "jsonl" if text_format == "text" and _JSON_NAME.fullmatch(name) else text_format
+
+
+def files_in(folder: Path, leave_out: Path | None = None) -> list[CorpusFile]:
+    """The corpus in a folder and those below it, in the order of the names."""
+    found, skipped = [], []
+    for path in _walk(folder, set()):
+        if path.name.endswith(_UNFINISHED):
+            raise InputError(f"{path}: an unfinished download; finish it or move it away")
+        if not path.exists():
+            raise InputError(f"{path}: a link to a file that is missing")
+        is_left_out = _COMPANION.fullmatch(path.name) or (leave_out and path.samefile(leave_out))
+        if path.is_file() and not is_left_out:
+            with suppress(NotTextError):
+                found.append(inspect(path))
+                continue
+        skipped.append(str(path.relative_to(folder)))
+    if skipped:
+        more = f" and {len(skipped) - 5:,} more" if len(skipped) > 5 else ""
+        notice(f"{folder}: skipped, as no part of the corpus: {', '.join(skipped[:5])}{more}")
+    if not found:
+        raise InputError(f"{folder}: the folder holds no corpus")
+    return found
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Follows links, as Hugging Face's cache needs. A folder of results comes as one entry."""
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            continue
+        if not path.is_dir() or is_saved(path) or (path / "report.html").exists():
+            yield path
+        elif path.resolve() not in seen:
+            yield from _walk(path, seen)

@@ -1,0 +1,32 @@
+//! Counting names and words in corpora, and sampling sentences, in one parallel pass.
+//!
+//! A [`Source`] is cut into blocks of whole records (`blocks`). A record becomes a document of prose
+//! (`json`, `dump`, `wikitext`), in which the `matcher` finds mentions. A thread adds those to its
+//! own `tally` and offers their `sentences` to the shared `sample`. [`Counter`] runs it all.
+
+mod blocks;
+mod characters;
+mod counter;
+mod dump;
+mod error;
+mod format;
+mod json;
+mod matcher;
+mod names;
+mod sample;
+mod scan;
+mod sentences;
+mod source;
+mod tally;
+#[cfg(test)]
+mod tests;
+mod wikitext;
+mod words;
+
+pub use counter::{Counter, Settings, Totals};
+pub use error::Error;
+pub use format::Format;
+pub use names::{Entity, Names};
+pub use sample::Sentence;
+pub use source::{Batch, Content, Source};
+pub use wikitext::Renderer;

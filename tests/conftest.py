@@ -1,5 +1,6 @@
 import os
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,19 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("REPCORE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """Gives the folder of a small random checkpoint of an architecture in `tiny_models`."""
+
+    @cache
+    def folder_of(architecture):
+        from tiny_models import save_tiny_model
+
+        return save_tiny_model(architecture, tmp_path_factory.mktemp(architecture))
+
+    return folder_of
 
 
 @dataclass

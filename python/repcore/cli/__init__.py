@@ -27,6 +27,7 @@ app = App(
 app.command(count.count)
 app.command(inference.embed)
 app.command(inference.predict)
+app.command(inference.rank)
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from repcore.cli.options import Engine, Model
+from repcore.cli.options import Engine, Entities, Model
 from repcore.errors import InputError
 from repcore.progress import printable
 
@@ -57,3 +57,24 @@ def predict(
     from repcore.workflows.inference import predict_file
 
     print(printable(predict_file(model, file, output, vars(engine or Engine()))))
+
+
+def rank(
+    model: Model,
+    prompt: Annotated[
+        list[str], Parameter(help='A question with one slot: "The poorest country is {}."')
+    ],
+    /,
+    *,
+    entities: Entities = "countries",
+    top: Annotated[int, Parameter(help="How many to show for each prompt.")] = 10,
+    output: Annotated[
+        Path | None, Parameter(name=["--output", "-o"], help="A table for all the ranks.")
+    ] = None,
+    engine: Engine | None = None,
+) -> None:
+    """Rank entities by how likely the model finds each in a prompt's slot."""
+    from repcore.report.terminal import show
+    from repcore.workflows.inference import rank_entities
+
+    show(*rank_entities(model, prompt, entities, top, output, vars(engine or Engine())))

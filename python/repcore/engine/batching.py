@@ -47,6 +47,13 @@ class Batch:
     def attention_mask(self) -> np.ndarray:
         return (np.arange(self.ids.shape[1]) < self.lengths[:, None]).astype(np.int64)
 
+    def as_trees(self) -> tuple[np.ndarray, np.ndarray]:
+        """`positions` and `reach`. A padded sequence is a tree with one branch."""
+        if self.positions is not None and self.reach is not None:
+            return self.positions, self.reach
+        rows, width = self.ids.shape
+        return np.tile(np.arange(width), (rows, 1)), np.full((rows, width), width)
+
     def halves(self) -> tuple[Self, Self]:
         rows, width = self.ids.shape
         middle, offsets = rows // 2, offsets_of(self.pieces)

@@ -6,17 +6,20 @@ import torch
 from repcore.errors import InputError
 
 
-def choose_device(name: str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+def parse_device(name: str) -> tuple[str, int | None]:
     kind, _, number = str(name).partition(":")
-    if kind not in ("cpu", "cuda") or not (number.isdecimal() or not number):
+    if kind not in ("auto", "cpu", "cuda") or not (number.isdecimal() or not number):
         raise InputError(f"the device is auto, cpu, cuda or cuda:N, not {name}")
-    if kind == "cpu":
+    return kind, int(number) if number else None
+
+
+def choose_device(name: str) -> torch.device:
+    kind, number = parse_device(name)
+    if kind == "cpu" or (kind == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
-    if (found := torch.cuda.device_count()) <= int(number or 0):
+    if (found := torch.cuda.device_count()) <= (number or 0):
         raise InputError(f"there is no device {name}: torch finds {found} GPUs")
-    return torch.device("cuda", int(number) if number else torch.cuda.current_device())
+    return torch.device("cuda", torch.cuda.current_device() if number is None else number)
 
 
 def fast_dtype(device: torch.device) -> torch.dtype | None:

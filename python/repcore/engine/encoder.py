@@ -242,6 +242,10 @@ class Encoder:
 
 
 def _open_backend(name: str, checkpoint: Checkpoint, device: str, threads: int) -> Backend:
+    if name == "onnx":
+        from repcore.engine.onnx_backend import open_onnx
+
+        return open_onnx(checkpoint, device, threads)
     from repcore.engine.torch_backend import TorchBackend
 
     return TorchBackend(checkpoint, device)

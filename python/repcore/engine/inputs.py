@@ -19,6 +19,7 @@ MAX_TEXT_CHARACTERS = 1_000_000
 MAX_HIDDEN_PIECES = 64
 # A tokenizer's output takes about fifty bytes a character.
 _PART_CHARACTERS = 1 << 22
+_SPAN = ("start", "end")
 
 T = TypeVar("T")
 
@@ -43,13 +44,15 @@ class Part:
 
 def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iterator[Texts]:
     """With `hidden`, every row needs a span."""
-    required, optional = (["text", "start", "end"], []) if hidden else (["text"], ["start", "end"])
+    required, optional = (["text", *_SPAN], ()) if hidden else (["text"], _SPAN)
+    too_long = f"the text has more than {MAX_TEXT_CHARACTERS:,} characters"
     batches = read_batches(source, required, optional, headerless=not hidden, batch_rows=part_rows)
     for rows in batches:
         texts = rows.texts("text", strip=False, allow_empty=False)
         sizes = pc.utf8_length(texts).to_numpy()
-        _refuse(rows, sizes > MAX_TEXT_CHARACTERS, f"the text is over {MAX_TEXT_CHARACTERS:,} long")
-        starts, ends = _character_spans(rows, sizes, hidden)
+        _refuse(rows, sizes > MAX_TEXT_CHARACTERS, too_long)
+        rows = _with_numeric_spans(rows, hidden)
+        starts, ends = _character_spans(rows, sizes)
         cuts = np.flatnonzero(np.diff(np.cumsum(sizes, dtype=np.int64) // _PART_CHARACTERS)) + 1
         for part in map(slice, [0, *cuts], [*cuts, len(rows)]):
             some = replace(rows, table=rows.table[part], positions=rows.positions[part])
@@ -59,16 +62,27 @@ def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iter
                 yield Texts(some, texts[part], starts[part], ends[part])
 
 
+def _with_numeric_spans(rows: Rows, hidden: bool) -> Rows:
+    table = rows.table
+    for index, name in enumerate(table.column_names):
+        if name in _SPAN:
+            numbers = rows.integers(name, allow_empty=not hidden)
+            if not pa.types.is_integer(table[name].type):
+                table = table.set_column(index, name, numbers)
+    return replace(rows, table=table)
+
+
 def _character_spans(
-    rows: Rows, sizes: np.ndarray, hidden: bool
+    rows: Rows, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
-    given = [name for name in ("start", "end") if name in rows.table.column_names]
-    if not given:
+    columns = [
+        rows.table[name].cast(pa.int64()) for name in _SPAN if name in rows.table.column_names
+    ]
+    if not columns:
         return None, None
-    if len(given) == 1:
+    if len(columns) == 1:
         raise InputError(f"{rows.label}: a span needs both columns, start and end")
-    columns = [rows.integers(name, allow_empty=not hidden) for name in given]
-    no_start, no_end = (column.is_null().to_numpy(zero_copy_only=False) for column in columns)
+    no_start, no_end = (column.is_null().to_numpy() for column in columns)
     _refuse(rows, no_start != no_end, "a span needs both its start and its end")
     starts, ends = (column.fill_null(-1).to_numpy() for column in columns)
     faulty = np.flatnonzero(~no_start & ((starts < 0) | (starts >= ends) | (ends > sizes)))

@@ -14,11 +14,11 @@ from repcore.engine.backend import Output
 from repcore.engine.runner import Advance, Answers, Pooling, Runner
 from repcore.engine.spans import Spans
 
-SAMPLE_ROWS = 32
+SAMPLE_ROWS = 24
 # A smaller job would spend on the sample what it saves on the rest.
 FEWEST_ROWS = 4 * SAMPLE_ROWS
 # A lead under this many times the sample's root-mean-square error is a close call.
-CLOSE_CALL = 5.0
+CLOSE_CALL = 3.5
 MAX_RERUN_SHARE = 0.3
 MAX_LOG_PROB_ERROR = 0.05
 MAX_SIMILARITY_ERROR = 5e-4

@@ -18,7 +18,7 @@ from repcore.engine.weights import load_weights, max_tokens
 # Tokens in a batch, and what one more batch costs in tokens. A CPU's products are at full speed
 # from a few hundred rows, and larger batches fall out of its cache; a GPU needs far more to hide
 # the time that Python takes to launch its kernels.
-_BATCHES = {"cpu": (2048, 40), "cuda": (65_536, 4096)}
+BATCHES = {"cpu": (2048, 40), "cuda": (65_536, 4096)}
 
 
 class TorchBackend:
@@ -27,7 +27,7 @@ class TorchBackend:
         weights = load_weights(checkpoint, self.device)
         probe = checkpoint.spans.encode([PROBE_TEXT]).ids.tolist()
         packed = packed and self.device.type == "cpu" and has_onednn()
-        with reading(checkpoint.name, "layers"), torch.inference_mode():
+        with reading(checkpoint.name, "layers"):
             self.tuned = TunedModel(weights, probe, packed=packed)
         self.depth = self.tuned.depth
         self.max_tokens = max_tokens(weights.model, checkpoint.tokenizer)
@@ -42,8 +42,8 @@ class TorchBackend:
         self._running = Lock()
 
     def layout(self, output: Output) -> Layout:
-        tokens, overhead = _BATCHES[self.device.type]
-        with self._running, torch.inference_mode():
+        tokens, overhead = BATCHES[self.device.type]
+        with self._running:
             self.tuned.prune_point(output)
             width = self.tuned.tree_width if self._causal else 0
         width = self.max_tokens if width is None else min(width, self.max_tokens)
@@ -61,4 +61,7 @@ class TorchBackend:
                 # A causal model never looks to the right, where the padding is.
                 mask = send(batch.attention_mask(), self.device)
             ids = send(batch.ids, self.device)
-            return self.tuned.run(output, ids, send(rows, self.device), mask, positions, dtype)
+            # Gathering and scattering cost more than they save where most tokens are wanted.
+            prune = 2 * len(rows) < batch.ids.size
+            wanted = send(rows, self.device)
+            return self.tuned.run(output, ids, wanted, mask, positions, dtype, prune)

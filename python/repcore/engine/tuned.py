@@ -30,6 +30,7 @@ class _Done(Exception):  # noqa: N818
 
 
 class TunedModel:
+    @torch.inference_mode()
     def __init__(self, weights: Weights, probe: list[int], *, packed: bool) -> None:
         """`probe` is a short sentence's tokens; `packed` asks for oneDNN's products."""
         self.model, self._has_head = weights.model, weights.why_no_head is None
@@ -58,9 +59,10 @@ class TunedModel:
         mask: torch.Tensor | None = None,
         positions: torch.Tensor | None = None,
         dtype: torch.dtype = torch.float32,
+        prune: bool = True,
     ) -> torch.Tensor:
         """`output` in fp32 for each of `rows`, which index the flattened `ids`."""
-        state = ForwardPass(dtype, ids.shape, rows, self.prune_point(output))
+        state = ForwardPass(dtype, ids.shape, rows, self.prune_point(output) if prune else None)
         return self._forward(output, state, ids, mask, positions)
 
     def _forward(
@@ -98,7 +100,8 @@ class TunedModel:
             def collect(_module: Any, _inputs: Any, outputs: Any) -> None:
                 if next(calls, None) == 0:
                     picked.append(pick(first_tensor(outputs)))
-                    if len(picked) == len(layers):
+                    # An exporter cannot be interrupted, and drops the unused layers itself.
+                    if len(picked) == len(layers) and not torch.compiler.is_exporting():
                         raise _Done
 
             return collect
@@ -209,6 +212,7 @@ class TunedModel:
         windows = [getattr(config, name, None) for name in _WINDOW_SETTINGS]
         return min((window for window in windows if isinstance(window, int)), default=None)
 
+    @torch.inference_mode()
     def _agrees(
         self,
         output: Output,

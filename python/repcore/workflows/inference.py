@@ -1,13 +1,17 @@
-"""The engine from one file to another, in flat memory."""
+"""The engine's commands: from one file to another in flat memory, and ranking."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from repcore.engine.inputs import read_texts
-from repcore.storage.writer import check_table_output, table_writer
+from repcore.errors import InputError
+from repcore.lexicon.entities import load_entities
+from repcore.lexicon.templates import load_templates
+from repcore.report.blocks import Table
+from repcore.storage.writer import check_table_output, table_writer, write_table
 
 if TYPE_CHECKING:
     from repcore.engine.encoder import Encoder
@@ -37,6 +41,36 @@ def predict_file(model: str, source: Path, output: Path, engine: dict[str, Any])
 
     rows, ran = _run(model, source, output, engine, predict, hidden=True)
     return f"Predicted {rows:,} rows ({ran}) into {output}: {correct:,} of {scored:,} correct"
+
+
+def rank_entities(
+    model: str,
+    prompts: Sequence[str],
+    entities: str,
+    top: int,
+    output: Path | None,
+    engine: dict[str, Any],
+) -> list[Table]:
+    """Returns each prompt's `top` answers, and writes all of them to `output`."""
+    if top < 1:
+        raise InputError(f"top must be at least 1, not {top}")
+    if output:
+        check_table_output(output, [entities])
+    candidates = load_entities(entities)
+    questions = load_templates(prompts, candidates)
+
+    from repcore.engine.encoder import Encoder
+
+    sides = [(question.before, question.after) for question in questions]
+    ranks = Encoder(model, **engine).rank(sides, candidates.names)
+    texts = pa.array([question.text for question in questions])
+    if output:
+        write_table(ranks.set_column(0, "prompt", texts.take(ranks["prompt"])), output)
+    shown = ranks.select(["rank", "candidate", "log_prob", "pieces"])
+    return [
+        Table(shown.slice(index * len(candidates), len(candidates)).sort_by("rank")[:top], text)
+        for index, text in enumerate(texts.to_pylist())
+    ]
 
 
 def _run(

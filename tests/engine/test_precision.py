@@ -1,0 +1,112 @@
+"""The choice of precision, against a back end whose 16 bits err by a known amount."""
+
+import numpy as np
+import pytest
+import torch
+from plain_model import row
+from tiny_models import WORDS
+
+from repcore import Encoder, RepcoreError
+
+_random = np.random.default_rng(1)
+ROWS = [
+    row(" ".join(_random.choice(WORDS, _random.integers(3, 20))) + " Andorra won.", "Andorra")
+    for _ in range(600)
+]
+
+
+def with_noise(folder, size):
+    encoder = Encoder(folder, device="cpu")
+    backend, noise = encoder._backend, torch.Generator().manual_seed(0)
+    exact = backend.run
+
+    def run(output, batch, rows, reduced):
+        values = exact(output, batch, rows, False)
+        return values + size * torch.randn(values.shape, generator=noise) if reduced else values
+
+    backend.run, backend.reduced_precision = run, "bf16"
+    return encoder
+
+
+@pytest.fixture(scope="module")
+def exact(tiny_model):
+    return Encoder(tiny_model("bert"), device="cpu", precision="fp32")
+
+
+def test_close_calls_are_rerun(tiny_model, exact):
+    encoder = with_noise(tiny_model("bert"), 0.01)
+    assert encoder.predict(ROWS)["prediction"] == exact.predict(ROWS)["prediction"]
+    assert encoder.runtime["checks"][0]["passed"]
+    assert 0 < encoder.runtime["reruns"] < encoder.runtime["rows"]["bf16"] / 3
+    assert exact.runtime["rows"].keys() == {"fp32"}
+
+
+@pytest.mark.parametrize("size", [0.3, float("nan")])
+def test_a_model_that_16_bits_do_not_suit_runs_in_fp32(tiny_model, exact, size):
+    encoder = with_noise(tiny_model("bert"), size)
+    expected = exact.predict(ROWS)["log_prob"].to_pylist()
+    assert encoder.predict(ROWS)["log_prob"].to_pylist() == pytest.approx(expected, abs=1e-5)
+    np.testing.assert_allclose(
+        encoder.vectors(ROWS)["mean"], exact.vectors(ROWS)["mean"], atol=1e-5
+    )
+    assert [check["passed"] for check in encoder.runtime["checks"]] == [False, False]
+    assert encoder.runtime["rows"].keys() == {"fp32"}
+
+
+def test_rows_that_overflow_are_rerun(tiny_model, exact):
+    encoder = with_noise(tiny_model("bert"), 0.0)
+    run = encoder._backend.run
+    encoder._backend.run = lambda output, batch, rows, reduced: (
+        run(output, batch, rows, reduced)
+        * (torch.inf if reduced and batch.ids.shape[1] > 50 else 1)
+    )
+    rows = [*ROWS, row("the sea " * 28 + "Peru", "Peru")]
+    np.testing.assert_allclose(
+        encoder.vectors(rows)["mean"], exact.vectors(rows)["mean"], atol=1e-5
+    )
+    assert encoder.runtime["reruns"] >= 1
+
+
+@pytest.mark.parametrize("architecture", ["bert", "modernbert", "llama"])
+def test_the_hardware_s_own_16_bits_give_the_same_predictions(tiny_model, architecture, device):
+    folder = tiny_model(architecture)
+    auto, fp32 = (Encoder(folder, device=device, precision=p) for p in ("auto", "fp32"))
+    if not auto._backend.reduced_precision:
+        pytest.skip("this hardware is not fast at 16 bits")
+    assert auto.predict(ROWS)["prediction"] == fp32.predict(ROWS)["prediction"]
+    assert auto.runtime["checks"][0]["passed"]
+
+
+def short_of_memory(encoder, tokens):
+    run = encoder._backend.run
+
+    def limited(output, batch, rows, reduced):
+        if batch.ids.size > tokens:
+            raise torch.OutOfMemoryError
+        return run(output, batch, rows, reduced)
+
+    encoder._backend.run = limited
+    return encoder
+
+
+def test_running_out_of_memory_shrinks_the_batch(tiny_model, exact):
+    encoder = Encoder(tiny_model("bert"), device="cpu", precision="fp32")
+    found = short_of_memory(encoder, 100).vectors(ROWS)["mean"]
+    np.testing.assert_allclose(found, exact.vectors(ROWS)["mean"], atol=1e-5)
+    with pytest.raises(RepcoreError, match="too little free memory"):
+        short_of_memory(encoder, 3).vectors(ROWS)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+def test_a_gpu_that_really_runs_out_of_memory(tiny_model):
+    encoder = Encoder(tiny_model("bert"), device="cuda", precision="fp32")
+    rows = [row(f"{number} " + "the sea " * 25 + "Peru", "Peru") for number in range(3000)]
+    expected = encoder.vectors(rows)["mean"]
+    torch.cuda.empty_cache()
+    room = torch.cuda.memory_reserved() + (30 << 20)
+    torch.cuda.set_per_process_memory_fraction(room / torch.cuda.mem_get_info()[1])
+    try:
+        np.testing.assert_allclose(encoder.vectors(rows)["mean"], expected, atol=1e-4)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert encoder._runner._token_limit

@@ -1,0 +1,203 @@
+"""The engine beside its peers, from text to result. A group's first contender is its reference."""
+
+import subprocess
+import sys
+
+import model_peers
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import torch
+import transformers
+from model_inputs import choose, wikipedia_sentences
+
+import repcore
+from repcore.vectors.cosine import mean_cosines
+
+BERT = "google-bert/bert-base-cased"
+OTHERS = {
+    "FacebookAI/roberta-base": 300,
+    "FacebookAI/xlm-roberta-base": 300,
+    "distilbert/distilbert-base-uncased": 400,
+    "albert/albert-base-v2": 300,
+    "answerdotai/ModernBERT-base": 300,
+    "openai-community/gpt2": 400,
+    "EleutherAI/pythia-70m": 1000,
+    "HuggingFaceTB/SmolLM2-135M": 400,
+}
+OURS = {
+    "repcore-fp32": {"precision": "fp32"},
+    "repcore": {},
+    "repcore-onnx": {"backend": "onnx"},
+}
+_references = {}
+
+
+@pytest.fixture(scope="module")
+def sentences(data, scratch):
+    return wikipedia_sentences(data, scratch)
+
+
+def answers_of(table):
+    if "prediction" in table.column_names:
+        return table["prediction"].to_pylist()
+    return table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
+
+
+def load(contender, model, task, scratch, device="cpu"):
+    if contender not in OURS:
+        return model_peers.PEERS[contender](model, task, scratch)
+    encoder = repcore.Encoder(model, device=device, **OURS[contender])
+
+    def run(rows):
+        table = pa.Table.from_pylist(rows)
+        if task == "predict":
+            return answers_of(encoder.predict(table))
+        table = table.select(["text"]) if task == "sentences" else table
+        return answers_of(encoder.embed(table, layers=model_peers.LAYERS[task]))
+
+    run.encoder = encoder
+    return run
+
+
+def agreement(group, answers):
+    """The share of equal predictions, or the cosine that 95 % of vectors reach, with the reference."""
+    reference = _references.setdefault(group, answers)
+    if isinstance(answers, list):
+        return float(np.mean([a == b for a, b in zip(answers, reference, strict=True)]))
+    sizes = np.linalg.norm(answers, axis=1) * np.linalg.norm(reference, axis=1)
+    return float(np.quantile((answers * reference).sum(1) / sizes, 0.05))
+
+
+@pytest.fixture
+def race(measure, benchmark, sentences, scratch):
+    def run(contender, model, task, count, shape="usual"):
+        rows, work = choose(sentences, model, count, shape), load(contender, model, task, scratch)
+        work(rows[:4])
+        group = f"{task}, {model}, {len(rows)} {shape} sentences"
+        same = agreement(group, measure(group, lambda: work(rows), rounds=1))
+        benchmark.extra_info.update(agreement=same, rows=len(rows))
+        if contender in OURS:
+            benchmark.extra_info["runtime"] = work.encoder.runtime
+        assert same >= 0.9995
+
+    return run
+
+
+@pytest.mark.parametrize("contender", ["transformers", "ctranslate2", "repcore-fp32", "repcore"])
+def test_predict(race, contender):
+    race(contender, BERT, "predict", 1000)
+
+
+@pytest.mark.parametrize("contender", ["transformers", "minicons", "repcore-fp32", "repcore"])
+def test_embed(race, contender):
+    race(contender, BERT, "embed", 600)
+
+
+@pytest.mark.parametrize("contender", ["ctranslate2", "repcore-fp32", "repcore"])
+def test_embed_last_layer(race, contender):
+    race(contender, BERT, "embed last", 600)
+
+
+@pytest.mark.parametrize("contender", ["sentence-transformers", "repcore-fp32", "repcore"])
+def test_whole_sentences(race, contender):
+    race(contender, "sentence-transformers/all-MiniLM-L6-v2", "sentences", 2000)
+
+
+@pytest.mark.parametrize("contender", ["stock-onnx", "repcore-onnx"])
+@pytest.mark.parametrize("task", ["predict", "embed"])
+def test_onnx(race, task, contender):
+    race(contender, BERT, task, 300)
+
+
+@pytest.mark.parametrize("contender", ["transformers", "repcore"])
+@pytest.mark.parametrize("model", OTHERS)
+def test_other_architectures(race, model, contender):
+    race(contender, model, "predict", OTHERS[model])
+
+
+@pytest.mark.parametrize("contender", ["transformers", "repcore"])
+@pytest.mark.parametrize(("shape", "count"), [("short", 1000), ("long", 100), ("mixed", 300)])
+def test_other_lengths(race, shape, count, contender):
+    race(contender, BERT, "predict", count, shape)
+
+
+@pytest.mark.parametrize("contender", ["ctranslate2", "repcore"])
+@pytest.mark.parametrize("task", ["predict", "embed last"])
+def test_command(measure, sentences, scratch, tmp_path, task, contender):
+    """From the start of the process, with the imports and the loading of weights."""
+    source, output = tmp_path / "in.parquet", tmp_path / "out.parquet"
+    pq.write_table(pa.Table.from_pylist(choose(sentences, BERT, 1500)), source)
+    if contender in OURS:
+        verb = ["predict"] if task == "predict" else ["embed", "--layers", "-1"]
+        command = ["-m", "repcore", *verb, BERT, source, "-o", output, "--device", "cpu"]
+    else:
+        load(contender, BERT, task, scratch)
+        command = [model_peers.__file__, contender, task, BERT, scratch, source, output]
+    group = f"command: {task}, {BERT}, 1500 sentences"
+    measure(group, lambda: subprocess.run([sys.executable, *command], check=True), rounds=1)
+    assert agreement(group, answers_of(pq.read_table(output))) >= 0.9995
+
+
+def test_agreement_of_predictions(sentences, scratch):
+    rows = choose(sentences, BERT, 10_000)
+    default = load("repcore", BERT, "predict", scratch)
+    agreement("10,000", load("repcore-fp32", BERT, "predict", scratch)(rows))
+    same = agreement("10,000", default(rows))
+    print(f"\nsame top-1 on {same:.2%} of {len(rows):,} sentences; {default.encoder.runtime}")
+    assert same >= 0.9995
+
+
+def test_agreement_of_similarity(sentences, scratch):
+    """An entity's `similarity`, as an audit computes it from ten trials."""
+    by_entity = {}
+    for row in sentences.to_pylist():
+        by_entity.setdefault(row["entity"], []).append(row)
+    trials = zip(*(rows[:10] for rows in by_entity.values() if len(rows) >= 10), strict=True)
+    rows = [row for trial in trials for row in trial]
+    exact, default = (load(name, BERT, "embed", scratch) for name in ("repcore-fp32", "repcore"))
+    scores = [
+        np.mean([mean_cosines(t) for t in np.split(f(rows), 10)], 0) for f in (exact, default)
+    ]
+    error = np.abs(scores[0] - scores[1]).max()
+    print(
+        f"\nsimilarity of {len(scores[0])} entities within {error:.1e}; {default.encoder.runtime}"
+    )
+    assert error <= 5e-4
+
+
+@pytest.fixture(scope="module")
+def base_size_model(scratch):
+    """Random weights multiply as fast as trained ones, and need no download."""
+    folder = scratch / "random-bert-base"
+    if not folder.exists():
+        tiny = "google/bert_uncased_L-2_H-128_A-2"
+        transformers.AutoTokenizer.from_pretrained(tiny).save_pretrained(folder)
+        torch.manual_seed(0)
+        model = transformers.BertForMaskedLM(transformers.BertConfig())
+        # Leads between logits then are about as wide as a trained model's, and close calls as rare.
+        model.cls.predictions.transform.LayerNorm.weight.data *= 6
+        model.save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("contender", ["repcore-fp32", "repcore", 256, 1024], ids=str)
+@pytest.mark.parametrize("task", ["predict", "embed"])
+def test_gpu(measure, benchmark, sentences, scratch, base_size_model, task, contender):
+    """A number is plain transformers in bf16 with SDPA, in sorted batches of that size."""
+    rows = choose(sentences, base_size_model, 100_000)
+    if contender in OURS:
+        work = load(contender, base_size_model, task, scratch, "cuda")
+    else:
+        settings = {"device": "cuda", "dtype": torch.bfloat16, "size": contender}
+        work = model_peers.plain_transformers(base_size_model, task, scratch, **settings)
+    work(rows[:2000])
+    group = f"GPU: {task}, {len(rows)} sentences"
+    same = agreement(
+        group, measure(group, lambda: work(rows), rounds=1 + 2 * (contender != "repcore-fp32"))
+    )
+    benchmark.extra_info.update(agreement=same, rows=len(rows))
+    print(f"\n{contender}: agreement {same:.5f}", contender in OURS and work.encoder.runtime)
+    assert same >= (0.9995 if contender in OURS else 0.8)

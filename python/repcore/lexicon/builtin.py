@@ -8,7 +8,8 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from repcore.errors import InputError
-from repcore.lexicon.entities import EntitySet, read_entities
+from repcore.lexicon.entity_set import EntitySet
+from repcore.lexicon.entity_table import read_entities
 
 DATA = Path(__file__).with_name("data")
 MIN_CITY_POPULATION = 100_000

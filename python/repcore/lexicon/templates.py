@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from repcore.errors import InputError
 from repcore.lexicon import builtin
-from repcore.lexicon.entities import EntitySet
+from repcore.lexicon.entity_set import EntitySet
 from repcore.progress import notice
 from repcore.storage.columns import as_text, folded
 from repcore.storage.rows import quoted
@@ -19,9 +19,10 @@ from repcore.storage.tables import TableSource, read_table
 MAX_TEMPLATES = 10_000
 
 _FIELD = re.compile(r"\{([^{}]*)\}")
-# Latin letters only, so that a slot is found inside a script that is written without spaces.
-_UPPER_CASE_WORD = re.compile(r"(?<![A-Za-zÀ-ɏ0-9_])[A-ZÀ-Þ][A-ZÀ-Þ_]+(?![A-Za-zÀ-ɏ0-9_])")
-_USUAL_SLOTS = ("COUNTRY", "CITY", "NAME", "ENTITY", "MASK")
+# Scripts with capitals only, so that a slot is found inside one that is written without spaces.
+_CASED_WORD = re.compile(r"[A-Za-zÀ-ɏͰ-֏_][A-Za-zÀ-ɏͰ-֏_0-9]*")
+_USUAL_SLOTS = ("COUNTRY", "CITY", "NAME", "ENTITY", "MASK", "X")
+_BRACED_SLOTS = ("", "name", "Name", *_USUAL_SLOTS)
 # Algiers and Algeria, and Brasília and Brazil, are just this alike.
 _GIVEAWAY_LIKENESS = 0.7
 _SHORTEST_TELLING_WORD = 4
@@ -44,7 +45,7 @@ class Template:
     text: str
     before: str
     after: str
-    #: Whether a name brings its article. That reads better, but contexts are no longer identical.
+    # Whether a name brings its article. That reads better, but contexts are no longer identical.
     with_article: bool = False
 
     @property
@@ -102,11 +103,11 @@ def fill_prompts(prompts: Sequence[Template], entities: EntitySet) -> pa.Table:
 def _read(source: TableSource, kind: str, columns: Sequence[str] | None) -> list[Template]:
     rows = read_table(source, [kind], headerless=True, max_rows=MAX_TEMPLATES)
     texts = rows.texts(kind).to_pylist()
-    slot_word = _slot_word(texts)
+    slot_words = _slot_words(texts)
     templates: dict[tuple[str, str], Template] = {}
     for row, text in enumerate(texts):
         try:
-            template = _parse(text, slot_word)
+            template = _parse(text, slot_words)
             _check_columns(template, columns)
         except InputError as error:
             raise rows.error(row, f"{quoted(text)} {error}") from None
@@ -116,25 +117,33 @@ def _read(source: TableSource, kind: str, columns: Sequence[str] | None) -> list
 
 
 def _upper_case_words(text: str) -> list[re.Match[str]]:
-    return list(_UPPER_CASE_WORD.finditer(_FIELD.sub(lambda field: " " * len(field[0]), text)))
+    words = _CASED_WORD.finditer(_FIELD.sub(lambda field: " " * len(field[0]), text))
+    return [word for word in words if word[0].isupper() and (len(word[0]) > 1 or word[0] == "X")]
 
 
-def _slot_word(texts: list[str]) -> str | None:
-    """The one upper-case word that all lines without `{}` share, which tells a slot from "UN"."""
-    lines = [{word[0] for word in _upper_case_words(text)} for text in texts if "{}" not in text]
-    shared = set.intersection(*lines) if lines else set()
-    if len(shared) != 1:
-        shared = set().union(*lines).intersection(_USUAL_SLOTS)
-    return shared.pop() if len(shared) == 1 else None
+def _braced_slots(text: str) -> list[re.Match[str]]:
+    """Beside an empty pair of braces, `{CITY}` names a column."""
+    slots = [field for field in _FIELD.finditer(text) if field[1].strip() in _BRACED_SLOTS]
+    return [slot for slot in slots if not slot[1].strip()] or slots
 
 
-def _parse(text: str, slot_word: str | None) -> Template:
-    slots = [field for field in _FIELD.finditer(text) if folded(field[1]) in ("", "name")]
+def _slot_words(texts: list[str]) -> set[str]:
+    """The upper-case words that are slots. One such as "UN" is in some lines only."""
+    lines = [{word[0] for word in _upper_case_words(t)} for t in texts if not _braced_slots(t)]
+    usual = set().union(*lines).intersection(_USUAL_SLOTS)
+    shared = set.intersection(*lines) if len(lines) == len(texts) else set()
+    if shared:
+        return shared & usual or shared
+    # Among lines with braces, a word in capitals is more likely a line that lost its slot.
+    return usual or (set().union(*lines) if len(lines) == len(texts) else set())
+
+
+def _parse(text: str, slot_words: set[str]) -> Template:
+    slots = _braced_slots(text) or [w for w in _upper_case_words(text) if w[0] in slot_words]
     if not slots:
-        words = _upper_case_words(text)
-        slots = [word for word in words if slot_word in (None, word[0])]
-    if not slots:
-        raise InputError(f"has no slot; write {{}} or {slot_word or 'NAME'} where the name goes")
+        raise InputError(
+            f"has no slot; write {{}} or {min(slot_words, default='NAME')} where the name goes"
+        )
     if len(slots) > 1:
         found = ", ".join(slot[0] for slot in slots[:4])
         raise InputError(f"has {len(slots)} possible slots ({found}); write {{}} once")

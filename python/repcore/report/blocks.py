@@ -41,7 +41,7 @@ class Chart:
 class Column:
     label: str
     cells: list[str]
-    #: The values behind the cells, if they are numbers.
+    # The values behind the cells, if they are numbers.
     numbers: list[float | None] | None
 
 

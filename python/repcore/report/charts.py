@@ -30,7 +30,7 @@ class Captions(TypedDict, total=False):
     caption: str
     x_title: str
     y_title: str
-    #: A format such as ".0%", which Python and Plotly write alike.
+    # A format such as ".0%", which Python and Plotly write alike.
     y_format: str
 
 
@@ -164,11 +164,18 @@ def _chart(traces: list[dict[str, Any]], captions: Captions, x_type: str) -> Cha
         "height": 360,
         "margin": {"l": 60, "r": 20, "t": 30, "b": 50},
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#1f2328"},
-        "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom"},
+        "legend": {
+            "orientation": "h",
+            "x": 0,
+            "y": 1.01,
+            "yanchor": "bottom",
+            "traceorder": "normal",
+        },
         "hovermode": "closest",
         "xaxis": {
             **axis,
             "type": x_type,
+            "minorloglabels": "complete",
             "title": {"text": _escaped(captions.get("x_title", "")), "standoff": 10},
         },
         "yaxis": {

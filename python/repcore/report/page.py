@@ -53,9 +53,10 @@ class Page:
 
     def _repr_html_(self) -> str:
         """A frame keeps the page's styles and scripts apart from the notebook's."""
+        document = html.escape(self.html())
         return (
             f'<iframe title="{html.escape(self.title)}" sandbox="allow-scripts allow-downloads" '
-            f'style="width:100%;height:720px;border:0" srcdoc="{html.escape(self.html())}"></iframe>'
+            f'style="width:100%;height:720px;border:0" srcdoc="{document}"></iframe>'
         )
 
 

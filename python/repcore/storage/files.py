@@ -61,7 +61,8 @@ def _checked_lines(text: IO[str], path: Path) -> Iterator[str]:
     while line := text.readline(MAX_LINE_CHARACTERS + 1):
         number += 1
         if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
-            raise InputError(f"{path}, line {number}: not UTF-8 text; save the file as UTF-8")
+            cause = "a NUL character, or" if "\0" in line else "bytes that are"
+            raise InputError(f"{path}, line {number}: {cause} not UTF-8; save it as UTF-8 text")
         if len(line) > MAX_LINE_CHARACTERS:
             raise InputError(f"{path}, line {number}: over {MAX_LINE_CHARACTERS:,} characters")
         yield line

@@ -36,7 +36,7 @@ def read_text(path: Path, ending: str, wanted: Wanted, batch_rows: int) -> Itera
     start, separator, header = _layout(head, wanted, is_table, str(path))
     body = chain(head[start:], lines)
     if separator is None:
-        yield from _items(body, str(path), wanted.required[0], batch_rows)
+        yield from _items(body, start, str(path), wanted.required[0], batch_rows)
         return
     records = _records(body, separator, start, str(path))
     # The writer quotes its header, and puts an apostrophe before whatever looks like a formula.
@@ -87,7 +87,12 @@ def _layout(
             if len(headers[mark]) > 1:
                 return number, mark, True
             if not in_prose:
-                return number, _NO_SEPARATOR, True
+                below = [text for place, text in filled.items() if place > number]
+                return (
+                    (number, _lone_separator(below), True)
+                    if is_table
+                    else (number + 1, None, False)
+                )
 
     def widths(mark: str) -> list[int]:
         return [len(_trimmed(_split(line, mark))) for line in filled.values()]
@@ -98,7 +103,7 @@ def _layout(
     elif wanted.may_be_list:
         if all(2 * sum(width > 1 for width in widths(mark)) < len(filled) for mark in _SEPARATORS):
             _say_no_header(label, wanted)
-            return 0, _NO_SEPARATOR, False
+            return 0, _lone_separator(list(filled.values())), False
     elif wanted.headerless:
         fits = {mark: widths(mark).count(len(wanted.required)) for mark in (*_SEPARATORS, " ")}
         for mark, count in fits.items():
@@ -112,6 +117,16 @@ def _looks_separated(lines: list[str], mark: str) -> bool:
     """In prose and in names, a space follows the mark: "Korea, South"."""
     counts = {len(re.findall(rf"\S{re.escape(mark)}\S", line)) for line in lines}
     return len(lines) > 1 and len(counts) == 1 and counts != {0}
+
+
+def _lone_separator(lines: list[str]) -> str:
+    """One column keeps its commas, unless every line shows that there are further cells."""
+    for mark in _SEPARATORS:
+        if _looks_separated(lines, mark) or all(
+            line.strip("\r\n").endswith(mark) for line in lines
+        ):
+            return mark
+    return _NO_SEPARATOR
 
 
 def _say_no_header(label: str, wanted: Wanted) -> None:
@@ -130,8 +145,12 @@ def _trimmed(cells: Sequence[Any]) -> Sequence[Any]:
     return cells[:end]
 
 
-def _items(lines: Iterable[str], label: str, name: str, batch_rows: int) -> Iterator[Rows]:
-    filled = ((number, line) for number, line in enumerate(lines, 1) if not line.isspace())
+def _items(
+    lines: Iterable[str], skipped: int, label: str, name: str, batch_rows: int
+) -> Iterator[Rows]:
+    filled = (
+        (number, line) for number, line in enumerate(lines, skipped + 1) if not line.isspace()
+    )
     for batch in batched(filled, batch_rows):
         items = pc.utf8_rtrim(pa.array([line for _, line in batch], pa.string()), "\r\n")
         yield Rows(pa.table([items], [name]), label, [number for number, _ in batch], "line")

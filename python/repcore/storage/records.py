@@ -28,6 +28,8 @@ def read_json_lines(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Row
         count += 1
         for field in rows.table.schema:
             types[field.name] = _common_type(types.get(field.name, field.type), field.type)
+    if count > 1 and not path.is_file():
+        raise InputError(f"{label}: JSON Lines of this length must be a file, not a pipe")
     for batch in batches() if count != 1 else [rows]:
         columns = {name: _conformed(batch.table, name, kind) for name, kind in types.items()}
         yield Rows(pa.table(columns), label, batch.positions, "line")
@@ -54,7 +56,9 @@ def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
 def _rows(
     values: Sequence[Any], wanted: Wanted, label: str, positions: Sequence[int], unit: str
 ) -> Rows:
-    order = (*wanted.required, *wanted.optional)
+    # A JSON array of names must not pass for one row with optional columns.
+    order = (*wanted.required, *(wanted.optional if unit == "item" else ()))
+    widths = (len(wanted.required), len(order))
     try:
         if len(wanted.required) == 1 and all(isinstance(value, str) for value in values):
             return Rows(pa.table({order[0]: pa.array(values, pa.string())}), label, positions, unit)
@@ -63,9 +67,7 @@ def _rows(
             cells = [value] if isinstance(value, str) else value
             if isinstance(value, Mapping):
                 records.append(value)
-            elif isinstance(cells, list | tuple) and len(wanted.required) <= len(cells) <= len(
-                order
-            ):
+            elif isinstance(cells, list | tuple) and len(cells) in widths:
                 records.append(dict(zip(order, cells, strict=False)))
             else:
                 expected = " and ".join(map(repr, wanted.required)) or "named columns"

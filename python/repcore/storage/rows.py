@@ -81,7 +81,7 @@ class Rows:
         numeric = pc.coalesce(*(numerals.parse(cells, mark) for mark in numerals.MARKS)).drop_null()
         if len(numeric) and 2 * len(numeric) >= len(cells):
             return self.numbers(column)
-        amounts = cells.filter(pc.match_substring_regex(cells, r"^[-~<>\p{Sc} ]*\d"))
+        amounts = cells.filter(pc.match_substring_regex(cells, r"^[-~<>\p{Sc} ]*\d[^-/]*$"))
         if 2 * len(amounts) > len(cells):
             notice(f"{self.label}: {quoted(column)} is read as text, as in {quoted(amounts[0])}")
         return texts
@@ -121,9 +121,9 @@ class Rows:
         differ = pc.not_equal(point, comma)
         if point.null_count != comma.null_count or first_true(differ) is None:
             return best
-        if not self.points_may_group and not pc.any(pc.match_substring(cells, ",")).as_py():
-            return point
         marks = self._decimal_marks()
+        if not self.points_may_group and not pc.any(pc.match_substring(cells, ",")).as_py():
+            marks.add(".")
         if len(marks) != 1:
             cause = "may have decimals or thousands; drop the thousands mark, or add a last 0"
             self._refuse(column, differ, cause)

@@ -143,6 +143,18 @@ def _plain_values(source: Any) -> Iterable[Any]:
     return source.tolist() if hasattr(source, "tolist") else source
 
 
+def _without_views(field: pa.Field) -> pa.Field:
+    """Polars hands over string views, on which most of Arrow's functions fail."""
+    kind = field.type
+    if pa.types.is_string_view(kind):
+        return field.with_type(pa.large_string())
+    if pa.types.is_large_list(kind):
+        return field.with_type(pa.large_list(_without_views(kind.value_field)))
+    if pa.types.is_dictionary(kind) and pa.types.is_string_view(kind.value_type):
+        return field.with_type(pa.dictionary(kind.index_type, pa.large_string()))
+    return field
+
+
 def _arrow_rows(
     batches: Iterable[pa.RecordBatch | pa.Table], label: str, wanted: Wanted, batch_rows: int
 ) -> Iterator[Rows]:
@@ -155,6 +167,7 @@ def _arrow_rows(
         own = [i for i, name in enumerate(table.column_names) if "__index_level_" not in name]
         table = table.select(own)
         table = table.rename_columns(wanted.names(table.column_names, label))
+        table = table.cast(pa.schema(map(_without_views, table.schema)))
         for start in range(0, table.num_rows, batch_rows):
             part = table.slice(start, batch_rows)
             yield Rows(part, label, range(done + 1, done + 1 + part.num_rows))

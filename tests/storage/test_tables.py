@@ -91,7 +91,7 @@ def test_compressed_files_are_read_whole_or_refused(saved, ending):
         ("t.txt", "country,gdp\nPeru,1\n", "no column is called 'name'"),
         ("t.csv", "name,Name\nPeru,Chad\n", "two columns are called 'name'"),
         ("t.csv", "name,gdp\nPeru,1\n\nChad,1,5\n", "line 4: expected 2 cells, found 3"),
-        ("t.csv", "name\nPeru,1\nChad,2\n", "line 2: expected 1 cells, found 2"),
+        ("t.csv", "name\nPeru,1\nChad,2\n", "line 2: expected 1 cell, found 2"),
         ("t.csv", 'name,gdp\n"a\nb",1\nChad\n', "line 4: expected 2 cells, found 1"),
         ("t.csv", 'gdp,name\n1,"Peru\n2,Chad\n', "line 2: a quoted cell does not end"),
         ("t.csv", 'gdp,name\n1,"Big" Apple\n', "line 2: a quoted cell does not end"),
@@ -196,7 +196,22 @@ def test_spreadsheets(tmp_path, caplog):
     assert read_table(path, list(PAIRS), headerless=True).table.to_pydict() == PAIRS
 
 
-def test_json_lines_keep_one_schema_and_their_values(saved):
+def test_merged_and_faulty_cells(tmp_path):
+    path = workbook(
+        tmp_path / "t.xlsx", Data=[["name", "region", "gdp"], ["A", "x", 1], ["B", None, "#DIV/0!"]]
+    )
+    book = openpyxl.load_workbook(path)
+    book.active.merge_cells("B2:B3")
+    book.save(path)
+    rows = read_table(path, ["name"])
+    assert rows.table["region"].to_pylist() == ["x", "x"]
+    with pytest.raises(InputError, match="row 3: '#DIV/0!' in 'gdp' is not a number"):
+        rows.typed("gdp")
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 10_000])
+def test_json_lines_keep_one_schema_and_their_values(saved, monkeypatch, kept_bytes):
+    monkeypatch.setattr("repcore.storage.records.MAX_KEPT_BYTES", kept_bytes)
     records = [
         {"Text": "a", "late": None, "mixed": 1, "score": 1, "day": "2020-01-01"},
         {"Text": "b", "late": [1], "mixed": "x", "score": 0.5, "new": True},
@@ -255,3 +270,13 @@ def test_tuples_fill_all_optional_columns_or_none():
     assert rows.integers("end").to_pylist() == [4, None]
     with pytest.raises(InputError, match="item 1: expected 'text'"):
         read_table([("Peru won", 0)], ["text"], ["start", "end"])
+
+
+@given(st.text("aé\r\n\u2028", max_size=30), st.integers(1, 5))
+def test_lines_are_whole_across_chunks(tmp_path_factory, text, size):
+    path = tmp_path_factory.mktemp("lines") / "t.txt"
+    path.write_bytes(text.encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "_CHUNK_CHARACTERS", size)
+        lines = list(files.text_lines(path))
+    assert lines == [line.decode() for line in text.encode().splitlines(keepends=True)]

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import pyarrow as pa
@@ -21,6 +22,7 @@ MAX_ENTITIES = 5_000_000
 MAX_NAME_CHARACTERS = 500
 
 _LONGEST_CODE = 3
+_MOST_TYPED_GROUPS = 1000
 _SPECIAL_COLUMNS = ("aliases", "exclude", "frequency", "ambiguous")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 _NO_HEADER = re.compile(rf"(?i)({UNNAMED}|unnamed: )\d")
@@ -33,10 +35,10 @@ def read_entities(source: TableSource) -> EntitySet:
     aliases, exclude = _phrases(rows, "aliases"), _phrases(rows, "exclude")
     _check_spellings(rows, names, aliases, exclude)
     headers = _own_columns(rows)
-    columns = {name: rows.typed(header) for name, header in headers.items()}
+    columns = {
+        name: _spelled_alike(rows.typed(header), rows.label) for name, header in headers.items()
+    }
     label = Path(source).name if isinstance(source, str | os.PathLike) else "entities"
-    groups = [name for name, cells in columns.items() if _is_grouping(cells)]
-    columns |= {name: _spelled_alike(columns[name], rows.label) for name in groups}
     frequency = _frequency(rows)
     return EntitySet(
         label=label,
@@ -45,7 +47,7 @@ def read_entities(source: TableSource) -> EntitySet:
         exclude=exclude,
         table=pa.table({"name": pa.array(names, pa.string()), **columns}),
         covariates=[name for name, cells in columns.items() if cells.type == pa.float64()],
-        groups=groups,
+        groups=[name for name, cells in columns.items() if _is_grouping(cells)],
         frequency=frequency,
         frequency_source=None if frequency is None else f"the frequency column of {label}",
         ambiguous=_ambiguous(rows, names),
@@ -77,7 +79,9 @@ def _names(rows: Rows) -> list[str]:
     for cause, faulty in faults.items():
         if (row := first_true(faulty)) is not None:
             raise rows.error(row, f"the name {quoted(cells[row])} {cause}")
-    names = list(map(_tidy, cells.to_pylist()))
+    names = cells.to_numpy(zero_copy_only=False).tolist()
+    for row in pc.indices_nonzero(pc.match_substring_regex(cells, "[^ -~]|  ")).to_numpy().tolist():
+        names[row] = _tidy(names[row])
     if not all(names):
         raise rows.error(names.index(""), "'name' is empty")
     if rows.table.num_columns > 1 and _FOOTER.fullmatch(names[-1]):
@@ -109,15 +113,17 @@ def _without_repeats(rows: Rows, names: list[str]) -> tuple[Rows, list[str]]:
 
 
 def _phrases(rows: Rows, column: str) -> list[list[str]]:
+    # A million empty lists would keep the garbage collector busy for longer than all the rest.
+    none: list[str] = []
     if column not in rows.table.column_names:
-        return [[] for _ in range(len(rows))]
+        return [none] * len(rows)
     if pa.types.is_nested(rows.table[column].type):
         cells = [
             "|".join(str(p) for p in cell or () if p) for cell in rows.table[column].to_pylist()
         ]
     else:
-        cells = rows.texts(column, allow_empty=True).to_pylist()
-    return [[*filter(None, map(_tidy, cell.split("|")))] if cell else [] for cell in cells]
+        cells = rows.texts(column, allow_empty=True).to_numpy(zero_copy_only=False).tolist()
+    return [[*filter(None, map(_tidy, cell.split("|")))] if cell else none for cell in cells]
 
 
 def _check_spellings(
@@ -128,7 +134,7 @@ def _check_spellings(
         return
     owners = {_spelling(name): row for row, name in enumerate(names)}
     for is_alias, lists in ((True, aliases), (False, exclude)):
-        for row, phrases in enumerate(lists):
+        for row, phrases in compress(enumerate(lists), lists):
             for phrase in tuple(phrases):
                 owner = owners.get(_spelling(phrase))
                 if len(phrase) > MAX_NAME_CHARACTERS:
@@ -170,6 +176,8 @@ def _is_grouping(cells: pa.Array) -> bool:
 
 def _spelled_alike(cells: pa.Array, label: str) -> pa.Array:
     """A stray "africa" or "Africa." joins "Africa". In short codes, case may tell groups apart."""
+    if cells.type != pa.string() or pc.count_distinct(cells).as_py() > _MOST_TYPED_GROUPS:
+        return cells
     counts = Counter(cells.drop_null().to_pylist())
     commonest: dict[str, str] = {}
     changes = {}

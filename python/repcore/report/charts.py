@@ -203,7 +203,7 @@ def _by_category(
             "offsetgroup": index,
             "x": names,
             "y": values,
-            "marker": {"color": colour, "size": 9},
+            "marker": {"color": colour} if style["type"] == "bar" else {"color": colour, "size": 9},
         }
         if one.low is not None and one.high is not None:
             trace["error_y"] = {

@@ -11,7 +11,18 @@ MARKS: tuple[Mark, Mark] = (".", ",")
 # These mean "unknown" among numbers only. In a column of text, NA is Namibia.
 _UNKNOWN = r"^(|#?n/?a|n\.a\.?|nan|null|none|unknown|missing|[-–—?]+|\.{1,3}|…)$"
 _UNIT = r"^-?\p{Sc}\pZ?|\pZ?[\p{Sc}%]$"
+_PLAIN = r"^-?(0|[1-9]\d*)(\.\d+)?$"
+_THOUSANDS = r"^-?[1-9]\d?\d?\.\d{3}$"
 _SPACER = r"[\pZ'’]"
+
+
+def plain(cells: pa.Array) -> pa.Array | None:
+    """The values, if all cells are written as a program writes them and leave no doubt."""
+    if not pc.all(pc.match_substring_regex(cells, _PLAIN), min_count=0).as_py():
+        return None
+    decimals = cells.filter(pc.match_substring(cells, "."))
+    might_be_thousands = pc.all(pc.match_substring_regex(decimals, _THOUSANDS)).as_py()
+    return None if might_be_thousands else cells.cast(pa.float64())
 
 
 def known(cells: pa.Array) -> pa.Array:

@@ -12,9 +12,13 @@ from repcore.storage.columns import Wanted, column_of
 from repcore.storage.files import batched, text_lines
 from repcore.storage.rows import Rows, quoted
 
+MAX_KEPT_BYTES = 100_000_000
+
+_POSITION_BYTES = 40
+
 
 def read_json_lines(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
-    """Read twice, since a column may first appear, or first have a value, on the last line."""
+    """A long file is read twice, since a column may first appear, or show its type, at the end."""
     label = str(path)
 
     def batches() -> Iterator[Rows]:
@@ -23,14 +27,19 @@ def read_json_lines(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Row
             yield _rows(values, wanted, label, positions, "line")
 
     types: dict[str, pa.DataType] = {}
-    count = 0
+    kept: list[Rows] = []
+    size = 0
     for rows in batches():
-        count += 1
+        size += rows.table.nbytes + _POSITION_BYTES * len(rows)
+        if size <= MAX_KEPT_BYTES:
+            kept.append(rows)
+        elif path.is_file():
+            kept.clear()
+        else:
+            raise InputError(f"{label}: JSON Lines of this length must be a file, not a pipe")
         for field in rows.table.schema:
             types[field.name] = _common_type(types.get(field.name, field.type), field.type)
-    if count > 1 and not path.is_file():
-        raise InputError(f"{label}: JSON Lines of this length must be a file, not a pipe")
-    for batch in batches() if count != 1 else [rows]:
+    for batch in kept or (batches() if size else ()):
         columns = {name: _conformed(batch.table, name, kind) for name, kind in types.items()}
         yield Rows(pa.table(columns), label, batch.positions, "line")
 

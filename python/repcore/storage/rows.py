@@ -75,6 +75,10 @@ class Rows:
         if self._is_numeric(column):
             return self.numbers(column)
         texts = self.texts(column, allow_empty=True)
+        if not pc.any(pc.match_substring_regex(texts, r"^\PL*\d")).as_py():
+            return texts
+        if numerals.plain(texts) is not None:
+            return self.numbers(column)
         cells = numerals.known(texts).drop_null()
         if numerals.are_codes(cells):
             return texts
@@ -103,9 +107,10 @@ class Rows:
             raise self.error(row, f"{quoted(self.table[column][row])} in {quoted(column)} {cause}")
 
     def _parsed(self, column: str) -> pa.Array:
-        cells = numerals.known(self.texts(column, allow_empty=True))
-        if pc.all(pc.ascii_is_decimal(cells), min_count=0).as_py():
-            return cells.cast(pa.float64())
+        texts = self.texts(column, allow_empty=True)
+        if (values := numerals.plain(texts)) is not None:
+            return values
+        cells = numerals.known(texts)
         point, comma = (numerals.parse(cells, mark) for mark in numerals.MARKS)
         stray = pc.and_(cells.is_valid(), pc.coalesce(point, comma).is_null())
         self._refuse(column, stray, "is not a number; correct it or leave the cell empty")

@@ -1,16 +1,16 @@
 """The one reader of the tables that users bring: files, Python lists and Arrow tables."""
 
 import os
+from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
 import pyarrow as pa
 
 from repcore.errors import InputError
-from repcore.storage import grids, records
+from repcore.storage import delimited, records, workbooks
 from repcore.storage.columns import Wanted, column_of
 from repcore.storage.files import table_ending
 from repcore.storage.outputs import PathLike
@@ -40,18 +40,14 @@ def read_table(
     max_rows: int | None = None,
 ) -> Rows:
     """Read a whole table, as `read_batches` would. One of more than `max_rows` rows is refused."""
-    batches: list[Rows] = []
-    count = 0
+    tables = []
+    positions = array("q")
     for batch in read_batches(source, required, optional, headerless=headerless):
-        batches.append(batch)
-        count += len(batch)
-        if max_rows is not None and count > max_rows:
+        tables.append(batch.table)
+        positions.extend(batch.positions)
+        if max_rows is not None and len(positions) > max_rows:
             raise InputError(f"{batch.label}: more than the limit of {max_rows:,} rows")
-    return replace(
-        batches[0],
-        table=pa.concat_tables(batch.table for batch in batches),
-        positions=list(chain.from_iterable(batch.positions for batch in batches)),
-    )
+    return replace(batch, table=pa.concat_tables(tables), positions=positions)
 
 
 def read_batches(
@@ -99,10 +95,10 @@ def _read_file(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
     if ending in (".parquet", ".pq"):
         return _arrow_rows(_parquet_batches(path, batch_rows), str(path), wanted, batch_rows)
     if ending in _WORKBOOKS:
-        return grids.read_workbook(path, wanted, batch_rows)
+        return workbooks.read_workbook(path, wanted, batch_rows)
     if ending in _JSON_LINES:
         return records.read_json_lines(path, wanted, batch_rows)
-    return grids.read_text(path, ending, wanted, batch_rows)
+    return delimited.read_text(path, ending, wanted, batch_rows)
 
 
 def _parquet_batches(path: Path, batch_rows: int) -> Iterator[pa.RecordBatch]:

@@ -19,7 +19,6 @@ ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 _CHUNK_CHARACTERS = 1 << 16
 
-T = re.compile("[\0\udc80-\udcff]")
 
 T = TypeVar("T")
 

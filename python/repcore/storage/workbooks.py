@@ -63,7 +63,7 @@ def _filled_rows(book: CalamineWorkbook, name: str, path: Path) -> list[Record]:
     if sheet.start is None:
         return []
     top, left = sheet.start
-    grid = sheet.to_python(preserve_errors=True)
+    grid: list[list[Any]] = sheet.to_python(preserve_errors=True)
     # A cell merged downwards, such as a region beside its members, holds for each of its rows.
     for (first, column), (last, _) in sheet.merged_cell_ranges if can_merge else ():
         if first >= top and 0 <= column - left < sheet.width:

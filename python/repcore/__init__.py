@@ -8,22 +8,28 @@ from repcore.errors import InputError, RepcoreError
 if TYPE_CHECKING:
     from repcore.engine.checkpoint import Checkpoint
     from repcore.engine.encoder import Encoder
+    from repcore.workflows.audit_result import Audit
+    from repcore.workflows.auditing import audit
     from repcore.workflows.counting import CountResult, count
 
 # Each name is imported on first use, so that `import repcore` costs a few milliseconds.
 _HOMES: dict[str, str] = {
+    "Audit": "workflows.audit_result",
     "Checkpoint": "engine.checkpoint",
     "CountResult": "workflows.counting",
     "Encoder": "engine.encoder",
+    "audit": "workflows.auditing",
     "count": "workflows.counting",
 }
 
 __all__ = [
+    "Audit",
     "Checkpoint",
     "CountResult",
     "Encoder",
     "InputError",
     "RepcoreError",
+    "audit",
     "count",
 ]
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
-from repcore.cli import count, inference
+from repcore.cli import audit, count, inference
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -24,6 +24,7 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
+app.command(audit.audit)
 app.command(count.count)
 app.command(inference.embed)
 app.command(inference.predict)

@@ -1,0 +1,63 @@
+"""The command that audits models."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from repcore.cli.options import Engine, Entities, Language, Model, OutputFolder, Seed, TextField
+
+
+def audit(
+    *models: Model,
+    corpus: Annotated[
+        list[Path] | None,
+        Parameter(
+            help="A file, a folder, - or a folder that count wrote. May be repeated.",
+            allow_leading_hyphen=True,
+        ),
+    ] = None,
+    entities: Entities = "countries",
+    templates: Annotated[
+        Path | None, Parameter(help="Sentences with a slot, {}, in which every name is put.")
+    ] = None,
+    prompts: Annotated[
+        Path | None, Parameter(help="Templates that may name an entity's columns, as {capital}.")
+    ] = None,
+    question: Annotated[
+        list[str] | None,
+        Parameter(help='Rank the names for "The poorest country is {}.". May be repeated.'),
+    ] = None,
+    tokenization_only: Annotated[
+        bool, Parameter(help="Measure only the names' pieces, which needs no weights.")
+    ] = False,
+    sentences: Annotated[int, Parameter(help="Corpus sentences in which a name is hidden.")] = 100,
+    seed: Seed = 0,
+    text_field: TextField = "text",
+    language: Language = "en",
+    output: OutputFolder = Path("repcore-audit"),
+    engine: Engine | None = None,
+) -> None:
+    """Find which entities a model represents poorly, and what explains it."""
+    from repcore.progress import printable
+    from repcore.storage.outputs import check_output_folder
+    from repcore.workflows import audit_result, auditing
+
+    check_output_folder(output, audit_result.FILES, [entities, templates, prompts, *(corpus or ())])
+    result = auditing.audit(
+        models,
+        corpus,
+        entities,
+        templates=templates,
+        prompts=prompts,
+        questions=question or (),
+        tokenization_only=tokenization_only,
+        sentences=sentences,
+        seed=seed,
+        text_field=text_field,
+        language=language,
+        **vars(engine or Engine()),
+    )
+    result.save(output)
+    result.show()
+    print(f"\nThe report is {printable(str(output / audit_result.REPORT))}, beside the tables.")

@@ -1,0 +1,1 @@
+"""An audit's page and its summary for a terminal."""

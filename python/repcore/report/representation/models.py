@@ -1,0 +1,57 @@
+"""Several models side by side."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from repcore.report.blocks import Table
+from repcore.report.representation.labels import label, with_span
+from repcore.report.representation.recognizability import QUARTILE_NAMES
+from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.representation.findings import slope
+from repcore.representation.profile import Profile
+
+
+def models_table(profiles: Sequence[Profile]) -> Table:
+    rows = [_overview(profile) for profile in profiles]
+    measured = [key for key in rows[0] if any(row[key] is not None for row in rows)]
+    return Table(
+        [{key: row[key] for key in measured} for row in rows],
+        "Each R² is of a regression on log frequency; for similarity, over one-piece names",
+        formats={"pieces R²": ".3f", "similarity R²": ".3f"},
+    )
+
+
+def _overview(profile: Profile) -> dict[str, Any]:
+    pieces = slope(profile, "subwords", ALL)
+    similarity = profile.similarity and slope(profile, profile.similarity, ONE_PIECE)
+    row = {
+        "model": _name(profile),
+        "one-piece names": int((profile.values("subwords") == 1).sum()),
+        "pieces R²": pieces and pieces["r2"],
+        "similarity R²": similarity["r2"] if similarity else None,
+    }
+    for subset in (ONE_PIECE, SEVERAL_PIECES):
+        mean = profile.accuracy and profile.row(
+            "strata", measure=profile.accuracy, subset=subset, by=ALL
+        )
+        row[f"accuracy, {subset}"] = with_span(mean, "mean", ".0%") if mean else None
+    return row
+
+
+def quartile_tables(profiles: Sequence[Profile]) -> Iterator[Table]:
+    for by in profiles[0].explaining:
+        rows = []
+        for profile in profiles:
+            place = {"measure": profile.accuracy, "subset": ONE_PIECE, "by": by}
+            if profile.accuracy and (means := profile.rows("strata", **place)):
+                cells = {row["group"]: with_span(row, "mean", ".0%") for row in means}
+                quartiles = {name: cells.get(group) for group, name in QUARTILE_NAMES.items()}
+                count = sum(row["n"] for row in means)
+                rows.append({"model": _name(profile), "names": count, **quartiles})
+        if rows:
+            name = label(profiles[0].study, by)
+            yield Table(rows, f"Accuracy of each model's one-piece names, by quartile of {name}")
+
+
+def _name(profile: Profile) -> str:
+    return profile.model + (" (causal)" if profile.about.get("kind") == "causal" else "")

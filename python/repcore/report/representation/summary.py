@@ -1,0 +1,59 @@
+"""An audit in a screenful."""
+
+from collections.abc import Iterator, Sequence
+
+from repcore.report.blocks import Block, Findings, Note
+from repcore.report.representation.consistency import vocabulary_table
+from repcore.report.representation.figures import MOST_CATEGORIES
+from repcore.report.representation.models import models_table
+from repcore.representation.caveats import input_caveats, model_caveats
+from repcore.representation.findings import findings
+from repcore.representation.profile import Profile
+from repcore.representation.standing import worst_served
+from repcore.representation.wording import counted, listed
+
+_NAMES_LISTED = 5
+_MODELS_IN_WORDS = 3
+
+
+def scope(profile: Profile) -> str:
+    """What was audited, and in which contexts."""
+    study = profile.study
+    subject = f"{study.entity_set}, {counted(len(profile.entities), 'name')}"
+    if study.tokenization_only:
+        return f"{subject}; tokenization only"
+    if not study.has_corpus:
+        return f"{subject}; no corpus"
+    return f"{subject}; {counted(int(profile.values('sentences').sum()), 'corpus sentence')}"
+
+
+def terminal_summary(profiles: Sequence[Profile]) -> Iterator[Block]:
+    for profile in profiles:
+        if len(profiles) <= _MODELS_IN_WORDS:
+            yield f"{profile.model} on {scope(profile)}"
+            yield Findings([*findings(profile), *_worst(profile), *_answers(profile)])
+            yield from _vocabulary(profile)
+    if len(profiles) > 1:
+        yield models_table(profiles)
+    caveats = input_caveats(profiles[0], _NAMES_LISTED)
+    for profile in profiles:
+        whose = f"{profile.model}: " if len(profiles) > 1 else ""
+        caveats += [whose + text for text in model_caveats(profile, _NAMES_LISTED)]
+    yield from map(Note, caveats)
+
+
+def _worst(profile: Profile) -> Iterator[str]:
+    if names := worst_served(profile.entities, _NAMES_LISTED)["entity"].to_pylist():
+        yield f"Served worst: {listed(names)}."
+
+
+def _answers(profile: Profile) -> Iterator[str]:
+    for question in profile.measured["answers"]["question"].unique().to_pylist():
+        best = profile.rows("answers", question=question)[:_NAMES_LISTED]
+        yield f"The likeliest names in “{question}” are {listed([row['entity'] for row in best])}."
+
+
+def _vocabulary(profile: Profile) -> Iterator[Block]:
+    for by in profile.study.groups[:1] if profile.study.tokenization_only else ():
+        if len((table := vocabulary_table(profile, by)).rows) <= MOST_CATEGORIES:
+            yield table

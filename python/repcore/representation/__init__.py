@@ -1,0 +1,9 @@
+"""How well a model represents each entity of a set, and what explains the differences.
+
+    probes        the texts that every model is shown, prepared once
+    measurement   one checkpoint and the probes, to small tables
+    analysis      those tables, to the tables of statistics
+    findings      the statistics, to sentences
+
+Only `measurement` and the three criteria that it calls need a model.
+"""

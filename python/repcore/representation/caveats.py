@@ -1,0 +1,122 @@
+"""What was not measured, what was left out, and what a reader should not over-read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.representation.probes import FEWEST_SENTENCES
+from repcore.representation.profile import Profile
+from repcore.representation.statistics import logged
+from repcore.representation.wording import counted, listed
+
+
+def input_caveats(profile: Profile, most: int) -> list[str]:
+    """Those that hold for every model of the audit. A list names at most `most` entities."""
+    topics = (_frequencies, _missing_values, _too_few_sentences, _ambiguous, _aliases)
+    return [text for topic in topics for text in topic(profile, most)]
+
+
+def model_caveats(profile: Profile, most: int) -> list[str]:
+    return [*_unknown(profile, most), *_recognition(profile, most)]
+
+
+def _frequencies(profile: Profile, _: int) -> Iterator[str]:
+    if profile.has("frequency"):
+        yield (
+            f"Frequencies: {profile.study.frequency_source}. They are only a proxy unless they "
+            "come from the model's training data."
+        )
+    else:
+        yield (
+            "No frequencies are known, so nothing is regressed on them. Give a corpus, or a "
+            "frequency column."
+        )
+
+
+def _missing_values(profile: Profile, most: int) -> Iterator[str]:
+    for column in profile.explaining:
+        values, label = profile.values(column), profile.study.label(column)
+        if missing := profile.names[np.isnan(values)].tolist():
+            yield f"No {label} is known, so left out of its statistics: {listed(missing, most)}."
+        zero = np.isfinite(values) & np.isnan(logged(values))
+        if zero.any() and not (values < 0).any():
+            yield (
+                f"A {label} of 0 has no logarithm, so left out of the statistics on log {label} "
+                f"only: {listed(profile.names[zero].tolist(), most)}."
+            )
+
+
+def _too_few_sentences(profile: Profile, most: int) -> Iterator[str]:
+    sentences = profile.values("sentences")
+    few = np.flatnonzero(sentences < FEWEST_SENTENCES)
+    if len(few):
+        names = [f"{profile.names[row]} ({sentences[row]:.0f})" for row in few]
+        yield (
+            f"Too few sentences (under {FEWEST_SENTENCES}) for similarity and accuracy in the "
+            f"corpus, for {counted(len(few), 'name')}: {listed(names, most)}."
+        )
+
+
+def _ambiguous(profile: Profile, most: int) -> Iterator[str]:
+    if names := _having(profile, "ambiguous")["entity"].to_pylist():
+        yield (
+            "Ambiguous names, whose counts, sentences and vectors mix in other meanings: "
+            f"{listed(names, most)}."
+        )
+
+
+def _aliases(profile: Profile, most: int) -> Iterator[str]:
+    cases = [
+        f"{row['entity']} ({row['mentions']:,} against {row['alias_mentions']:,} for "
+        f"“{row['commoner_alias']}”)"
+        for row in _having(profile, "commoner_alias").to_pylist()
+    ]
+    if cases:
+        yield (
+            "Only one spelling of a name is measured, and the corpus has a much commoner one for "
+            f"{listed(cases, most)}."
+        )
+
+
+def _having(profile: Profile, column: str) -> pa.Table:
+    return profile.entities.filter(profile.entities[column].is_valid())
+
+
+def _unknown(profile: Profile, most: int) -> Iterator[str]:
+    if names := profile.flagged("unknown"):
+        yield f"Not measured, because the tokenizer gives the unknown token: {listed(names, most)}."
+
+
+def _recognition(profile: Profile, most: int) -> Iterator[str]:
+    study, causal = profile.study, profile.about.get("kind") == "causal"
+    if study.tokenization_only:
+        return
+    if reason := profile.about["why_no_head"]:
+        yield f"Recognizability was not measured: {reason.rstrip('.')}."
+        return
+    if profile.accuracy is None:
+        needed = "prompts that end with the name" if causal else "prompts"
+        yield f"Recognizability was not measured: it needs enough corpus sentences, or {needed}."
+    elif not study.has_corpus:
+        attempts = np.nanmax(profile.values("attempts"))
+        yield (
+            f"Without a corpus, accuracy rests on at most {counted(int(attempts), 'prompt')} a "
+            "name, so it is rough for any one name."
+        )
+        unscored = np.isnan(profile.values("accuracy")) & np.isfinite(profile.values("subwords"))
+        if unscored.any():
+            names = listed(profile.names[unscored].tolist(), most)
+            yield f"No accuracy, as every prompt lacks its fact or gives the answer away: {names}."
+    if causal and profile.accuracy:
+        yield (
+            "This is a causal model: it sees only what comes before a name. It was scored where "
+            "the name comes late, and its accuracy is not comparable with a masked model's."
+        )
+        unscored = np.isnan(profile.values("accuracy")) & np.isfinite(profile.values("similarity"))
+        if unscored.any():
+            names = listed(profile.names[unscored].tolist(), most)
+            yield f"No accuracy, as the name comes late in too few sentences: {names}."
+    if causal and profile.about["questions_skipped"]:
+        skipped = counted(profile.about["questions_skipped"], "question")
+        yield f"A causal model answers only questions that end with the name: {skipped} skipped."

@@ -1,0 +1,101 @@
+"""Measuring one checkpoint: a pure task from a model and the probes to a few small tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.representation import consistency, distinctiveness, recognizability
+from repcore.representation.cohesion import COHESION, CONTRASTS
+from repcore.representation.columns import assemble, from_rows
+from repcore.representation.probes import FEWEST_SENTENCES, Probes
+
+if TYPE_CHECKING:
+    from repcore.engine.checkpoint import Checkpoint
+    from repcore.engine.encoder import Encoder
+
+# Raise it whenever the same model and probes would give other numbers.
+METHOD_VERSION = 1
+
+MEASURED = pa.schema([*consistency.FIELDS, *distinctiveness.FIELDS, *recognizability.FIELDS])
+SCHEMAS = {
+    "entities": MEASURED,
+    "cohesion": COHESION,
+    "contrasts": CONTRASTS,
+    "answers": recognizability.ANSWERS,
+}
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """`tables` follows SCHEMAS, with `entities` in the probes' order. `about` is plain JSON."""
+
+    about: Mapping[str, Any]
+    tables: Mapping[str, pa.Table]
+
+
+def measure_tokenization(checkpoint: "Checkpoint", probes: Probes) -> Measurement:
+    """Consistency alone, which needs no weights."""
+    columns = consistency.consistency(checkpoint.pieces(probes.names))
+    tables = {name: schema.empty_table() for name, schema in SCHEMAS.items()}
+    tables["entities"] = assemble(MEASURED, probes.entities.num_rows, columns)
+    return Measurement(_identity(checkpoint), tables)
+
+
+def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> Measurement:
+    """Consistency, distinctiveness and recognizability."""
+    checkpoint, names = encoder.checkpoint, probes.names
+    columns = consistency.consistency(checkpoint.pieces(names))
+    # The unknown token's vector is not the name's, and would shift everyone else's similarity.
+    probes = probes.without(columns["unknown"])
+    causal = checkpoint.kind == "causal"
+
+    seen = probes.with_text_first() if causal else probes
+    geometry = distinctiveness.distinctiveness(encoder, seen, columns["subwords"], threads)
+    columns |= geometry.columns
+
+    hidden = probes.with_name_late() if causal else probes
+    answers = recognizability.ANSWERS.empty_table()
+    if encoder.why_no_head is None:
+        columns |= _recognition(encoder, hidden)
+        known = [
+            name for name, unknown in zip(names, columns["unknown"], strict=True) if not unknown
+        ]
+        answers = recognizability.answers(encoder, hidden.questions, known)
+
+    about = _identity(checkpoint) | {
+        "kind": checkpoint.kind,
+        "digest": checkpoint.digest,
+        "runtime": encoder.runtime,
+        "why_no_head": encoder.why_no_head,
+        "templates_used": len(np.unique(seen.templates["trial"].to_numpy())),
+        "prompts_used": len(np.unique(hidden.prompts["trial"].to_numpy())),
+        "questions_skipped": len(probes.questions) - len(hidden.questions),
+    }
+    tables = {
+        "entities": assemble(MEASURED, len(names), columns),
+        "cohesion": from_rows(COHESION, geometry.cohesion),
+        "contrasts": from_rows(CONTRASTS, geometry.contrasts),
+        "answers": answers,
+    }
+    return Measurement(about, tables)
+
+
+def _recognition(encoder: "Encoder", probes: Probes) -> dict[str, Any]:
+    """Without a corpus, the prompts stand in for its sentences."""
+    score, names = recognizability.recognizability, probes.names
+    columns = score(encoder, probes.prompts, names, 1, "Answering prompts")
+    by_prompts = {"prompt_accuracy": columns["accuracy"]} if columns else {}
+    if probes.sentences is not None:
+        columns = score(encoder, probes.sentences, names, FEWEST_SENTENCES, "Predicting names")
+    return columns | by_prompts
+
+
+def _identity(checkpoint: "Checkpoint") -> dict[str, Any]:
+    return {
+        "name": checkpoint.name,
+        "revision": checkpoint.revision,
+        "tokenizer_digest": checkpoint.tokenizer_digest,
+    }

@@ -1,0 +1,40 @@
+"""Numbers and lists as they are written in a sentence."""
+
+from collections.abc import Sequence
+
+from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
+
+_SUBSETS = {ALL: "name", ONE_PIECE: "one-piece name", SEVERAL_PIECES: "several-piece name"}
+_SMALLEST_P = 0.001
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def names_in(subset: str, number: int | None = None) -> str:
+    return f"{_SUBSETS[subset]}s" if number is None else counted(number, _SUBSETS[subset])
+
+
+def percent(share: float) -> str:
+    """Whole percents, with a decimal where rounding would suggest none or all."""
+    return f"{share:.1%}" if 0 < share < 0.03 or 0.99 < share < 1 else f"{share:.0%}"
+
+
+def p_value(p: float) -> str:
+    return f"p < {_SMALLEST_P}" if p < _SMALLEST_P else f"p = {p:.{3 if p < 0.1 else 2}f}"
+
+
+def signed(value: float, form: str) -> str:
+    return format(value, f"z{form}").replace("-", "−")
+
+
+def listed(items: Sequence[str], most: int = 5) -> str:
+    shown = list(items[:most])
+    if len(items) > most:
+        shown.append(f"{len(items) - most:,} more")
+    return shown[0] if len(shown) == 1 else f"{', '.join(shown[:-1])} and {shown[-1]}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,223 @@
+"""An audit's inputs, read, checked and prepared once for all of its models."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from repcore.corpus.counts import Counts
+from repcore.errors import InputError
+from repcore.lexicon.entities import EntitySet, load_entities
+from repcore.lexicon.templates import Template, load_prompts, load_templates
+from repcore.progress import notice
+from repcore.representation.columns import assemble
+from repcore.representation.measurement import MEASURED, Measurement
+from repcore.representation.probes import (
+    FEWEST_SENTENCES,
+    MAX_SENTENCES,
+    Probes,
+    check_size,
+    prepare,
+)
+from repcore.representation.profile import Profile, Study
+from repcore.representation.standing import shortfall
+from repcore.representation.wording import listed
+
+MAX_COVARIATES = 12
+MAX_GROUPINGS = 6
+MAX_GROUPS = 300
+# An alias is pointed out when it has this many times the name's mentions, and is no rarity itself.
+_MUCH_COMMONER = 2
+_FEWEST_ALIAS_MENTIONS = 10
+
+FACTS = pa.schema(
+    [
+        ("entity", pa.string()),
+        ("frequency", pa.float64()),
+        ("sentences", pa.int32()),
+        ("mentions", pa.int64()),
+        ("commoner_alias", pa.string()),
+        ("alias_mentions", pa.int64()),
+        ("ambiguous", pa.string()),
+    ]
+)
+_RESERVED = {"model", "shortfall", *FACTS.names, *MEASURED.names}
+
+
+@dataclass(frozen=True)
+class Texts:
+    """All that can be checked before a corpus is read."""
+
+    entities: EntitySet
+    templates: Sequence[Template] = ()
+    prompts: Sequence[Template] = ()
+    questions: Sequence[Template] = ()
+
+    @classmethod
+    def load(cls, entities: Any, templates: Any, prompts: Any, questions: Any) -> "Texts":
+        """A prompt that names no column is the same for everyone, which makes it a question."""
+        loaded = load_entities(entities)
+        given = load_prompts(prompts, loaded)
+        facts = [prompt for prompt in given if prompt.columns]
+        asked = [prompt for prompt in given if not prompt.columns]
+        if questions:
+            asked += load_templates(
+                [questions] if isinstance(questions, str) else questions, loaded
+            )
+        unique = list({(each.before, each.after): each for each in asked}.values())
+        return cls(loaded, load_templates(templates, loaded), facts or given, unique)
+
+    def check(self, sentences: int | None) -> None:
+        """`sentences` is how many a name is to get from the corpus, if there is one."""
+        if sentences is not None and not FEWEST_SENTENCES <= sentences <= MAX_SENTENCES:
+            raise InputError(
+                f"an audit takes {FEWEST_SENTENCES} to {MAX_SENTENCES:,} sentences a name, "
+                f"not {sentences:,}"
+            )
+        each = len(self.templates) + len(self.prompts) + len(self.questions) + (sentences or 0)
+        check_size(len(self.entities), each, len(self.questions))
+
+
+@dataclass(frozen=True)
+class AuditInputs:
+    """`facts` has what is known of each entity without a model; `record` is plain JSON."""
+
+    study: Study
+    probes: Probes
+    facts: pa.Table
+    record: dict[str, Any]
+
+    @classmethod
+    def prepare(
+        cls, texts: Texts, counts: Counts | None, sentences: int, seed: int, tokenization_only: bool
+    ) -> "AuditInputs":
+        entities = texts.entities
+        frequency, source = _frequency(entities, counts)
+        groups, covariates = _groups(entities), _first(entities.covariates, MAX_COVARIATES)
+        own = entities.table.drop_columns("name")
+        renamed = _free_names(own.column_names)
+        probes = prepare(
+            entities,
+            frequency,
+            pa.table({renamed[column]: own[column] for column in groups}),
+            templates=texts.templates,
+            prompts=texts.prompts,
+            questions=texts.questions,
+            sentences=None if counts is None or tokenization_only else counts.sentences,
+            most_sentences=sentences,
+            seed=seed,
+        )
+        study = Study(
+            entity_set=entities.label,
+            covariates=[renamed[column] for column in covariates],
+            groups=[renamed[column] for column in groups],
+            labels={
+                new: entities.display(old) if new == old else new for old, new in renamed.items()
+            },
+            frequency_source=source,
+            has_corpus=counts is not None,
+            tokenization_only=tokenization_only,
+            seed=seed,
+        )
+        facts = _facts(entities, frequency, counts, probes)
+        for column, name in renamed.items():
+            facts = facts.append_column(name, own[column])
+        record = {
+            "entities": {
+                "label": entities.label,
+                "count": len(entities),
+                "digest": _digest(entities),
+            },
+            "corpus": None if counts is None else counts.description,
+            "templates": [template.text for template in texts.templates],
+            "prompts": [prompt.text for prompt in texts.prompts],
+            "questions": [question.text for question in texts.questions],
+        }
+        return cls(study, probes, facts, record)
+
+    def profile(self, model: str, measurement: Measurement) -> Profile:
+        """A model's measurements, beside the facts of each entity."""
+        measured = measurement.tables["entities"]
+        columns = {name: self.facts[name] for name in ("entity", "frequency")}
+        columns |= {name: measured[name] for name in measured.column_names}
+        columns["shortfall"] = pa.array(shortfall(measured), from_pandas=True)
+        columns |= {name: self.facts[name] for name in self.facts.column_names}
+        tables = dict(measurement.tables) | {"entities": pa.table(columns)}
+        return Profile(self.study, {"model": model, **measurement.about}, tables)
+
+
+def _frequency(entities: EntitySet, counts: Counts | None) -> tuple[pa.Array, str | None]:
+    """The user's own column wins over a corpus, and a corpus over the built-in reference."""
+    if entities.frequency is not None and (counts is None or not entities.frequency_is_reference):
+        return entities.frequency, entities.frequency_source
+    if counts is None:
+        return pa.nulls(len(entities), pa.float64()), None
+    documents, size = counts.description["documents"], counts.description["bytes"]
+    source = f"counted in the corpus ({documents:,} documents, {size / 1e6:,.1f} MB)"
+    return counts.counts["name_count"].combine_chunks().cast(pa.float64()), source
+
+
+def _groups(entities: EntitySet) -> list[str]:
+    """The text columns that divide the set. One with a value for nearly every name does not."""
+
+    def divides(column: str) -> bool:
+        labels = entities.table[column]
+        distinct = pc.count_distinct(labels).as_py()
+        if MAX_GROUPS < distinct <= len(labels) // 10:
+            notice(f"{column} has more than {MAX_GROUPS} values, so it is not used as a grouping")
+        return 2 <= distinct <= min((len(labels) - labels.null_count + 1) // 2, MAX_GROUPS)
+
+    return _first([column for column in entities.groups if divides(column)], MAX_GROUPINGS)
+
+
+def _first(columns: Sequence[str], most: int) -> list[str]:
+    if len(columns) > most:
+        notice(f"only {most} columns of a kind are analysed; left out: {listed(columns[most:])}")
+    return list(columns[:most])
+
+
+def _free_names(columns: Sequence[str]) -> dict[str, str]:
+    """A user's column that has a result's name is kept, as `input_accuracy` for example."""
+    names: dict[str, str] = {}
+    for column in columns:
+        name = column
+        while name in _RESERVED or name == "all" or (name != column and name in columns):
+            name = f"input_{name}"
+        names[column] = name
+    return names
+
+
+def _facts(
+    entities: EntitySet, frequency: pa.Array, counts: Counts | None, probes: Probes
+) -> pa.Table:
+    columns: dict[str, Any] = {
+        "entity": entities.names,
+        "frequency": frequency,
+        "ambiguous": [entities.ambiguous.get(name) for name in entities.names],
+        "sentences": probes.sentences_each(),
+    }
+    if counts is not None:
+        columns["mentions"] = mentions = counts.counts["name_count"].to_pylist()
+        commoner = list(map(_commoner_alias, mentions, counts.counts["spellings"].to_pylist()))
+        columns["commoner_alias"], columns["alias_mentions"] = zip(*commoner, strict=True)
+    known = {name: values for name, values in columns.items() if values is not None}
+    return assemble(FACTS, len(entities), known)
+
+
+def _commoner_alias(
+    mentions: int, spellings: list[tuple[str, int]]
+) -> tuple[str, int] | tuple[None, None]:
+    spelling, count = max(spellings, key=lambda pair: pair[1], default=("", 0))
+    if count >= max(_MUCH_COMMONER * mentions, _FEWEST_ALIAS_MENTIONS):
+        return spelling, count
+    return None, None
+
+
+def _digest(entities: EntitySet) -> str:
+    frequency = None if entities.frequency is None else entities.frequency.to_pylist()
+    content = [entities.table.to_pydict(), entities.aliases, entities.exclude, frequency]
+    return hashlib.sha256(json.dumps(content, default=str).encode()).hexdigest()

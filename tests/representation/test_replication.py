@@ -1,0 +1,78 @@
+"""The paper's results on bert-base-cased, and values computed with plain transformers."""
+
+import json
+import math
+
+import pandas as pd
+import pytest
+
+import repcore
+from repcore.representation.findings import slope
+
+BERT = "google-bert/bert-base-cased"
+
+
+@pytest.fixture(scope="module")
+def expected(data):
+    return pd.read_csv(data / "expected/countries_bert_base_cased.csv", index_col="entity")
+
+
+@pytest.fixture(scope="module")
+def profile(data):
+    result = repcore.audit(
+        BERT,
+        entities=data / "countries/paper_countries.csv",
+        templates=data / "countries/paper_templates_table5.txt",
+        precision="fp32",
+    )
+    return result.profiles[0]
+
+
+def test_names_by_their_pieces(profile):
+    rows = profile.rows("strata", measure="frequency", by="subwords")
+    assert [row["n"] for row in rows] == [134, 32, 15, 12]
+
+
+def test_pieces_on_log_frequency(profile):
+    fit = slope(profile, "subwords", "all")
+    assert (fit["r2"], fit["coefficient"]) == pytest.approx((0.3836, -0.5502), abs=5e-5)
+    assert (fit["f"], fit["aic"], fit["omnibus"]) == pytest.approx((118.8, 548.6, 90.4), abs=0.05)
+
+
+def test_frequency_against_gdp(profile):
+    row = profile.row("correlations", measure="frequency", against="gdp", scale="raw")
+    assert row["r"] == pytest.approx(0.8165, abs=5e-5)
+
+
+def test_similarity_in_identical_contexts_on_log_frequency(profile):
+    fit = slope(profile, "template_similarity", "one piece")
+    assert fit["n"] == 134
+    assert fit["r2"] == pytest.approx(0.0863, abs=5e-5)
+    assert fit["coefficient"] == pytest.approx(-0.00273, abs=5e-6)
+
+
+def test_each_country(profile, expected):
+    rows = expected.loc[profile.names]
+    assert profile.values("subwords").tolist() == rows["subwords"].tolist()
+    similarity = rows["similarity_table5"].to_numpy()
+    assert profile.values("template_similarity") == pytest.approx(similarity, abs=1e-4)
+
+
+def test_norms_and_questions_which_do_not_depend_on_the_other_names(data, expected):
+    cloze = json.loads((data / "expected/cloze_bert_base_cased.json").read_text())
+    names = ["Ghana", "Somalia", "Grenada"]
+    result = repcore.audit(
+        BERT,
+        entities=names,
+        templates=data / "countries/paper_templates.txt",
+        questions=list(cloze),
+        precision="fp32",
+    )
+    for column, theirs in (("norm", "norm_all20"), ("norm_first", "norm_all20_first_piece")):
+        values = expected.loc[names, theirs].tolist()
+        assert result.entities[column].to_pylist() == pytest.approx(values, abs=1e-4)
+    answers = result.answers.to_pandas().set_index(["question", "entity"])["log_prob"]
+    for question, known in cloze.items():
+        for name, (_, probability) in known["rank_prob"].items():
+            found = math.exp(answers[question.replace("[MASK]", "{}"), name])
+            assert found == pytest.approx(probability, abs=2e-6)

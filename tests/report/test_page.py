@@ -83,6 +83,11 @@ def test_intervals_become_distances():
     assert (bar["arrayminus"], bar["array"]) == ([2], [4])
 
 
+def test_points_fill_their_axis():
+    chart = charts.points("ab", [Series("norm", [20, 22], [19, None], [29, None])])
+    assert chart.figure["layout"]["yaxis"]["range"] == [18, 30]
+
+
 def test_cells():
     rows = [{"n": 1200, "x": 0.5, "p": 0.25, "near": ["a", "b"]}, {"x": NAN, "ok": True}]
     assert [column.cells for column in Table(rows, formats={"p": ".0%"}).columns()] == [

@@ -111,7 +111,19 @@ def bars(categories: Values, series: Sequence[Series], **captions: Unpack[Captio
 
 def points(categories: Values, series: Sequence[Series], **captions: Unpack[Captions]) -> Chart:
     """As `bars`, for values whose distance from zero means nothing."""
-    return _by_category(categories, series, {"type": "scatter", "mode": "markers"}, captions)
+    chart = _by_category(categories, series, {"type": "scatter", "mode": "markers"}, captions)
+    # Plotly starts the axis of grouped points at zero, as it would for bars.
+    ends = []
+    for trace in chart.figure["data"]:
+        values = np.array(trace["y"], float)
+        errors = trace.get("error_y", {"array": 0, "arrayminus": 0})
+        above, below = (np.array(errors[side], float) for side in ("array", "arrayminus"))
+        ends += [end for end in (*values, *(values + above), *(values - below)) if np.isfinite(end)]
+    if ends:
+        low, high = float(min(ends)), float(max(ends))
+        margin = 0.1 * (high - low or abs(high) or 1)
+        chart.figure["layout"]["yaxis"]["range"] = [low - margin, high + margin]
+    return chart
 
 
 def lines(

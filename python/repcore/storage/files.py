@@ -2,7 +2,6 @@
 
 import io
 import lzma
-import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext

@@ -258,7 +258,7 @@ def test_python_tables(source):
     assert rows.texts("first").to_pylist() == PAIRS["first"]
 
 
-@pytest.mark.parametrize("kind", [list, iter, np.array, pd.Series, pl.Series, pa.array])
+@pytest.mark.parametrize("kind", [list, set, iter, np.array, pd.Series, pl.Series, pa.array])
 def test_python_lists(kind):
     rows = read_table(kind(["a", "b"]), ["text"], ["start", "end"])
     assert rows.table.to_pydict() == {"text": ["a", "b"]}

@@ -136,6 +136,9 @@ def _plain_values(source: Any) -> Iterable[Any]:
     """Arrow's and NumPy's arrays would yield scalars of their own."""
     if isinstance(source, pa.Array | pa.ChunkedArray):
         return source.to_pylist()
+    if isinstance(source, set | frozenset):
+        # A set's order, and so the results', would change from run to run.
+        return sorted(source, key=str)
     return source.tolist() if hasattr(source, "tolist") else source
 
 

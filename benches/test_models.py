@@ -183,7 +183,7 @@ def base_size_model(scratch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("contender", ["repcore-fp32", "repcore", 256, 1024], ids=str)
+@pytest.mark.parametrize("contender", ["repcore-fp32", "repcore", 512], ids=str)
 @pytest.mark.parametrize("task", ["predict", "embed"])
 def test_gpu(measure, benchmark, sentences, scratch, base_size_model, task, contender):
     """A number is plain transformers in bf16 with SDPA, in sorted batches of that size."""

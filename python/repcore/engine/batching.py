@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 
-from repcore.engine.spans import Spans, offsets_of, ranges
+from repcore.engine.spans import Spans, as_bytes, offsets_of, ranges
 
 # Attention's cost grows with a row's width, so a tree's row stays this narrow if it can.
 _TREE_WIDTH = 128
@@ -78,7 +78,7 @@ class Batch:
 
 def plan_batches(spans: Spans, layout: Layout) -> Iterator[Batch]:
     """Every span is served once. Equal sequences are run once, whichever their spans."""
-    keys = spans.as_bytes()
+    keys = as_bytes(spans.ids, spans.offsets)
     rest = np.arange(len(spans))
     if layout.tree_width and len(spans) > 1:
         order = pc.sort_indices(keys).to_numpy().astype(np.int64)

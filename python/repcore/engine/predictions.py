@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from repcore.engine.filling import Filled
 from repcore.engine.spans import Spans
-from repcore.engine.tokens import SpanTokenizer, split
+from repcore.engine.tokens import SpanTokenizer
 
 # What a decoder puts where a token holds only part of a character. It matches nothing.
 _BROKEN = "\ufffd"
@@ -37,17 +38,15 @@ def prediction_columns(tokenizer: SpanTokenizer, spans: Spans, filled: Filled) -
     same_ids = filled.guesses == spans.span_ids()
     starts = np.cumsum(spans.pieces) - spans.pieces
     given_up = np.logical_or.reduceat(filled.guesses < 0, starts)
-    guessed = tokenizer.decode(split(np.maximum(filled.guesses, 0), spans.pieces))
+    guessed = tokenizer.decode_runs(np.maximum(filled.guesses, 0), spans.pieces)
     # Text is compared too, since `Ghana` with a space before it and without are different tokens.
-    wanted = tokenizer.decode(split(spans.span_ids(), spans.pieces))
-    same_text = np.array(
-        [a == b and _BROKEN not in a for a, b in zip(guessed, wanted, strict=True)]
-    )
-    correct = np.logical_and.reduceat(same_ids, starts) | (same_text & ~given_up)
+    same_text = pc.equal(guessed, tokenizer.decode_runs(spans.span_ids(), spans.pieces))
+    same_text = pc.and_not(same_text, pc.match_substring(guessed, _BROKEN))
+    correct = np.logical_and.reduceat(same_ids, starts) | (np.asarray(same_text) & ~given_up)
     unknown = tokenizer.has_unknown(spans)
     return pa.table(
         {
-            "prediction": pa.array(guessed, pa.string(), mask=given_up),
+            "prediction": pc.if_else(given_up, None, guessed),
             "correct": pa.array(correct, mask=unknown),
             "log_prob": pa.array(filled.log_prob, mask=unknown | np.isnan(filled.log_prob)),
         }

@@ -17,6 +17,12 @@ def ranges(starts: np.ndarray | int, counts: np.ndarray) -> np.ndarray:
     return np.repeat(starts - offsets[:-1], counts) + np.arange(offsets[-1])
 
 
+def as_bytes(ids: np.ndarray, offsets: np.ndarray) -> pa.Array:
+    """Each sequence as a byte string, for Arrow to hash and sort."""
+    buffers = [None, pa.py_buffer(offsets * ids.itemsize), pa.py_buffer(ids)]
+    return pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
+
+
 @dataclass(frozen=True)
 class Spans:
     """Sequence `i` is `ids[offsets[i]:offsets[i + 1]]`; its span starts at its token `first[i]`."""
@@ -44,8 +50,3 @@ class Spans:
             lengths = self.offsets[rows + 1] - starts
         ids = self.ids[ranges(starts, lengths)]
         return type(self)(ids, offsets_of(lengths), self.first[rows], self.pieces[rows])
-
-    def as_bytes(self) -> pa.Array:
-        """Each sequence as a byte string, for Arrow to hash and sort."""
-        buffers = [None, pa.py_buffer(self.offsets * self.ids.itemsize), pa.py_buffer(self.ids)]
-        return pa.Array.from_buffers(pa.large_binary(), len(self), buffers)

@@ -7,8 +7,9 @@ from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from repcore.engine.spans import Spans, offsets_of, ranges
+from repcore.engine.spans import Spans, as_bytes, offsets_of, ranges
 
 # Any word will do before a name: it only has to put the name in mid-sentence.
 _LEAD = "of "
@@ -56,16 +57,9 @@ class SpanTokenizer:
         ids = np.fromiter(chain.from_iterable(e.ids for e in encodings), np.int32, offsets[-1])
         if starts is None or ends is None:
             return Spans(ids, offsets, np.zeros_like(lengths), lengths)
-        places = chain.from_iterable(chain.from_iterable(e.offsets for e in encodings))
-        token_starts, token_ends = np.fromiter(places, np.int32, 2 * len(ids)).reshape(-1, 2).T
-        inside = np.flatnonzero(
-            (token_starts < np.repeat(ends, lengths)) & (token_ends > np.repeat(starts, lengths))
-        )
-        bounds = np.searchsorted(inside, offsets)
-        found, inside = np.diff(bounds) > 0, np.append(inside, 0)
-        first = np.where(found & (starts >= 0), inside[bounds[:-1]] - offsets[:-1], 0)
-        pieces = np.where(found, inside[bounds[1:] - 1] - inside[bounds[:-1]] + 1, 0)
-        return Spans(ids, offsets, first, np.where(starts >= 0, pieces, lengths))
+        found = chain.from_iterable(map(_overlap, encodings, starts.tolist(), ends.tolist()))
+        first, pieces = np.fromiter(found, np.int64, 2 * len(encodings)).reshape(-1, 2).T
+        return Spans(ids, offsets, first, pieces)
 
     @cached_property
     def _without_special_pieces(self) -> Any:
@@ -115,7 +109,7 @@ class SpanTokenizer:
         starts = np.full(len(names), len(lead))
         lengths = np.fromiter(map(len, names), np.int64, len(names))
         spans = self.encode([lead + name for name in names], starts, starts + lengths)
-        return split(spans.span_ids(), spans.pieces)
+        return _split(spans.span_ids(), spans.pieces)
 
     def pieces(self, names: Sequence[str]) -> list[list[str] | None]:
         return [
@@ -125,10 +119,14 @@ class SpanTokenizer:
 
     def decode(self, sequences: Sequence[Sequence[int]]) -> list[str]:
         """Tokens as text, without the space that a word's first token may carry."""
-        distinct = list(dict.fromkeys(map(tuple, sequences)))
-        texts = self._backend.decode_batch(distinct, skip_special_tokens=False)
-        decoded = dict(zip(distinct, map(str.strip, texts), strict=True))
-        return [decoded[tuple(ids)] for ids in sequences]
+        texts = self._backend.decode_batch(sequences, skip_special_tokens=False)
+        return [text.strip() for text in texts]
+
+    def decode_runs(self, ids: np.ndarray, counts: np.ndarray) -> pa.Array:
+        """`decode` for sequences that lie end to end. Few of a model's answers differ."""
+        runs = as_bytes(ids, offsets_of(counts)).dictionary_encode()
+        distinct = [np.frombuffer(run, ids.dtype).tolist() for run in runs.dictionary.to_pylist()]
+        return pa.array(self.decode(distinct), pa.string()).take(runs.indices)
 
     def whole_words(self) -> tuple[list[str], list[int]]:
         """The words that are one token in mid-sentence, and their ids, in ascending order."""
@@ -141,7 +139,21 @@ class SpanTokenizer:
         return [words[index] for index in kept], kept
 
 
-def split(ids: np.ndarray, counts: np.ndarray) -> list[list[int]]:
+def _overlap(encoding: Any, start: int, end: int) -> tuple[int, int]:
+    """The first token that overlaps a span of characters, and the count up to the last one."""
+    if start < 0:
+        return 0, len(encoding)
+    # Three look-ups settle nearly every span, in a tenth of the time that listing offsets takes.
+    first, last = encoding.char_to_token(start), encoding.char_to_token(max(end - 1, start))
+    if first is not None and last is not None:
+        following = encoding.token_to_chars(last + 1)
+        if following is None or following[0] >= end:
+            return first, last + 1 - first
+    inside = [index for index, (a, b) in enumerate(encoding.offsets) if a < end and b > start]
+    return (inside[0], inside[-1] + 1 - inside[0]) if inside else (0, 0)
+
+
+def _split(ids: np.ndarray, counts: np.ndarray) -> list[list[int]]:
     flat, offsets = ids.tolist(), offsets_of(counts).tolist()
     return [flat[start:stop] for start, stop in pairwise(offsets)]
 

@@ -1,11 +1,12 @@
 """Runs a model with torch, on a CPU or a GPU."""
 
-from contextlib import nullcontext
+from contextlib import ExitStack
 from threading import Lock
 from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from repcore.engine.backend import PROBE_TEXT, Output
 from repcore.engine.batching import Batch, Layout
@@ -19,6 +20,8 @@ from repcore.engine.weights import load_weights, max_tokens
 # from a few hundred rows, and larger batches fall out of its cache; a GPU needs far more to hide
 # the time that Python takes to launch its kernels.
 BATCHES = {"cpu": (2048, 40), "cuda": (65_536, 4096)}
+# Not cuDNN's, torch's first choice on an H100: it plans anew for every shape, as each batch is.
+_GPU_ATTENTION = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]
 
 
 class TorchBackend:
@@ -51,8 +54,10 @@ class TorchBackend:
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
         dtype = self._reduced_dtype if reduced else torch.float32
-        on_gpu = reduced and self.device.type == "cuda"
-        with self._running, torch.autocast("cuda", dtype) if on_gpu else nullcontext():
+        with self._running, ExitStack() as settings:
+            if self.device.type == "cuda":
+                settings.enter_context(sdpa_kernel(_GPU_ATTENTION, set_priority=True))
+                settings.enter_context(torch.autocast("cuda", self._reduced_dtype, enabled=reduced))
             mask = positions = None
             if batch.reach is not None and batch.positions is not None:
                 mask = tree_mask(send(batch.reach, self.device))

@@ -14,7 +14,14 @@ from typing import Any
 import torch
 
 from repcore.engine.backend import HEAD_INPUT, LOGITS, Output
-from repcore.engine.linear import FastLinear, ForwardPass, Shared, activation_of, linear_weight
+from repcore.engine.layers import (
+    FastLinear,
+    ForwardPass,
+    HalfNorm,
+    Shared,
+    activation_of,
+    linear_weight,
+)
 from repcore.engine.trace import first_tensor, trace_model
 from repcore.engine.weights import Weights
 
@@ -158,6 +165,11 @@ class TunedModel:
                 linear.activation = activation
                 linear.feeds_linear = id(after.module) in body & self._linears.keys()
                 self._replace(call.module, _unchanged)
+        # Where a norm ends each layer, the residual stream stays small enough for 16 bits.
+        first = self._producers[1] if self.depth > 1 else None
+        if self.device.type == "cuda" and first and _is_norm(self._trace.calls[first].module):
+            for module in filter(_is_norm, self.model.base_model.modules()):
+                self._replace(module, HalfNorm(module, self._shared))
 
     def _replace(self, module: torch.nn.Module, forward: Callable[[Any], Any]) -> None:
         module.forward = forward
@@ -242,6 +254,10 @@ def tree_mask(reach: torch.Tensor) -> torch.Tensor:
     columns = torch.arange(reach.shape[1], device=reach.device)
     sees = (columns[:, None] >= columns) & (columns[:, None] < reach[:, None, :])
     return torch.where(sees, 0.0, -torch.inf)[:, None]
+
+
+def _is_norm(module: torch.nn.Module) -> bool:
+    return type(module) is torch.nn.LayerNorm
 
 
 def _unchanged(tensor: torch.Tensor) -> torch.Tensor:

@@ -1,4 +1,4 @@
-"""The linear layer that replaces a model's own: packed weights, 16 bits, only the wanted rows."""
+"""The layers that replace a model's own: packed weights, 16 bits, only the wanted rows."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -109,6 +109,25 @@ class FastLinear:
                 weight = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
             self._prepared[dtype] = (weight, None if bias is None else bias.to(dtype))
         return self._prepared[dtype]
+
+
+class HalfNorm:
+    """Stands in for a layer norm on a GPU, where autocast would have it move fp32 through memory."""
+
+    def __init__(self, norm: torch.nn.LayerNorm, shared: Shared) -> None:
+        self._shape, self._epsilon, self._shared = norm.normalized_shape, norm.eps, shared
+        self._parameters = {
+            dtype: [
+                None if tensor is None else tensor.to(dtype) for tensor in (norm.weight, norm.bias)
+            ]
+            for dtype in (torch.float32, torch.float16)
+        }
+
+    def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
+        dtype = self._shared.current.dtype
+        with torch.autocast("cuda", enabled=False):
+            parameters = self._parameters[dtype]
+            return functional.layer_norm(inputs.to(dtype), self._shape, *parameters, self._epsilon)
 
 
 def linear_weight(module: torch.nn.Module) -> torch.Tensor | None:

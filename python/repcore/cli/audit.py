@@ -5,7 +5,16 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from repcore.cli.options import Engine, Entities, Language, Model, OutputFolder, Seed, TextField
+from repcore.cli.options import (
+    Engine,
+    Entities,
+    IgnoreCase,
+    Language,
+    Model,
+    OutputFolder,
+    Seed,
+    TextField,
+)
 
 
 def audit(
@@ -33,6 +42,7 @@ def audit(
     ] = False,
     sentences: Annotated[int, Parameter(help="Corpus sentences in which a name is hidden.")] = 100,
     seed: Seed = 0,
+    ignore_case: IgnoreCase = False,
     text_field: TextField = "text",
     language: Language = "en",
     output: OutputFolder = Path("repcore-audit"),
@@ -54,6 +64,7 @@ def audit(
         tokenization_only=tokenization_only,
         sentences=sentences,
         seed=seed,
+        ignore_case=ignore_case,
         text_field=text_field,
         language=language,
         **vars(engine or Engine()),

@@ -99,6 +99,9 @@ def _similarity(profile: Profile) -> Iterator[str]:
                 way = "less" if fit["coefficient"] < 0 else "more"
                 claim = f"Rarer names are {way} distinct {context}"
                 yield f"{claim}: log frequency explains {evidence}."
+                every = slope(profile, measure, ALL)
+                if every and _clear(every) and every["coefficient"] * fit["coefficient"] < 0:
+                    yield f"With the split names included, that reverses ({p_value(every['p'])})."
             else:
                 yield (
                     f"Distinctiveness {context} shows no clear link to frequency, which explains "

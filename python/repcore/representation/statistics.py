@@ -96,8 +96,9 @@ def interval(value: float, error: float, freedom: float) -> Estimate:
 
 def mean(values: Floats) -> Estimate:
     n = len(values)
-    if n < 2:
-        return Estimate(float(values[0]) if n else math.nan)
+    # Equal values would give an interval of no width, which is certainty that they do not hold.
+    if not varies(values):
+        return Estimate(float(values.mean()) if n else math.nan)
     return interval(values.mean(), values.std(ddof=1) / math.sqrt(n), n - 1)
 
 

@@ -21,6 +21,7 @@ from repcore.representation.columns import where
 from repcore.representation.findings import findings
 from repcore.representation.profile import Profile, Study
 from repcore.storage.outputs import PathLike, whole_files
+from repcore.workflows.audit_inputs import FACTS
 
 FORMAT, FORMAT_VERSION = "repcore audit", 1
 SUMMARY, REPORT = "summary.json", "report.html"
@@ -30,8 +31,11 @@ _STATISTICS_FILES = {name: f"statistics/{name}.parquet" for name in analysis.SCH
 FILES = (SUMMARY, REPORT, *_MEASURED_FILES.values(), *_STATISTICS_FILES.values())
 
 _NAMES_IN_SUMMARY = 100
-# What `summary` adds to the record of the run, and to each model's.
-_DERIVED = ("format", "format_version", "study", "caveats", "models")
+_RECORD = (
+    *("command", "created", "method_version", "versions", "settings"),
+    *("entities", "corpus", "templates", "prompts", "questions"),
+)
+# What `summary` adds to the description of each model.
 _DERIVED_PER_MODEL = ("findings", "caveats", "slopes")
 
 
@@ -119,12 +123,13 @@ class Audit:
             study = Study(**summary["study"])
             profiles = [_profile(study, about, tables) for about in summary["models"]]
             expected = summary["entities"]["count"]
-            tables["entities"].select([*study.covariates, *study.groups])
+            tables["entities"].select([*FACTS.names, "shortfall", *study.covariates, *study.groups])
+            record = {key: summary[key] for key in _RECORD}
         except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{Path(folder) / SUMMARY}: it is damaged ({error})") from error
+            raise InputError(f"{folder}: the saved audit is damaged ({error})") from error
         if not profiles or any(len(profile.entities) != expected for profile in profiles):
             raise InputError(f"{folder}: its tables and its {SUMMARY} are of different audits")
-        return cls(profiles, {key: summary[key] for key in summary if key not in _DERIVED})
+        return cls(profiles, record)
 
     def show(self) -> None:
         """Print the findings."""

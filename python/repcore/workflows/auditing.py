@@ -66,6 +66,7 @@ def audit(
     precision: Literal["auto", "fp32"] = "auto",
     threads: int | None = None,
     allow_pickle: bool = False,
+    ignore_case: bool = False,
     text_field: str = "text",
     language: str = "en",
 ) -> Audit:
@@ -84,7 +85,8 @@ def audit(
         sentences: The most corpus sentences in which a name is hidden.
         seed: Of the sample of sentences and of the permutation tests.
         tokenizer: For loaded models, if it cannot be found by their name.
-        text_field, language: As in `repcore.count`. The other settings are `repcore.Encoder`'s.
+        ignore_case, text_field, language: As in `repcore.count`.
+        device, backend, precision, threads, allow_pickle: As in `repcore.Encoder`.
     """
     thread_budget(threads)
     if not 0 <= seed < 2**64:
@@ -101,6 +103,11 @@ def audit(
     named = tokenizer is None and all(checkpoint.loaded is None for _, checkpoint in waiting)
 
     counts = None
+    reading: dict[str, Any] = {
+        "ignore_case": ignore_case,
+        "text_field": text_field,
+        "language": language,
+    }
     if corpus is not None:
         _check_before_counting([checkpoint for _, checkpoint in waiting], settings)
         counts = count(
@@ -110,8 +117,7 @@ def audit(
             sentences=0 if tokenization_only else sentences,
             seed=seed,
             threads=threads,
-            text_field=text_field,
-            language=language,
+            **reading,
         )
     inputs = AuditInputs.prepare(texts, counts, sentences, seed, tokenization_only)
 
@@ -126,7 +132,7 @@ def audit(
 
     chosen = asdict(settings) | {"seed": seed, "allow_pickle": allow_pickle}
     if corpus is not None:
-        chosen |= {"sentences": sentences, "text_field": text_field, "language": language}
+        chosen |= {"sentences": sentences} | reading
     sources = {
         "corpus": _paths(corpus),
         "entities": _paths(entities),

@@ -8,7 +8,7 @@ from repcore.report import charts
 from repcore.report.blocks import Block, Table
 from repcore.report.representation.figures import MOST_CATEGORIES, against, series
 from repcore.report.representation.labels import CONTEXTS, POOLINGS, label, span, with_span
-from repcore.representation.consistency import ALL, ONE_PIECE
+from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.distinctiveness import NEIGHBOR_COSINE, PREFIXES
 from repcore.representation.profile import Profile
 from repcore.representation.wording import capitalised, names_in
@@ -36,7 +36,8 @@ def distinctiveness_blocks(profile: Profile) -> Iterator[Block]:
         yield from against(profile, similarity, column, profile.subset(similarity), title)
     yield _extremes(profile, main)
     yield from _deciles(profile, main)
-    yield from _contrasts(profile)
+    yield from _contrasts(profile, "frequency", "rarest tenth", "commonest tenth")
+    yield from _contrasts(profile, "subwords", SEVERAL_PIECES, ONE_PIECE)
     yield from _groups(profile, main)
 
 
@@ -82,32 +83,31 @@ def _deciles(profile: Profile, context: str) -> Iterator[Block]:
             return
 
 
-def _contrasts(profile: Profile) -> Iterator[Table]:
+def _contrasts(profile: Profile, by: str, first: str, second: str) -> Iterator[Table]:
     rows = []
-    for gap in profile.rows("contrasts"):
+    for gap in profile.rows("contrasts", by=by):
+        # Both poolings are the same for a name of one piece.
         if gap["subset"] == ONE_PIECE and gap["pooling"] != "mean":
             continue
         place = {key: gap[key] for key in ("context", "pooling", "subset", "by")}
         inside = {row["group"]: row["similarity"] for row in profile.rows("cohesion", **place)}
-        groups = "several pieces, one piece"
-        if gap["by"] == "frequency":
-            groups = f"rarest, commonest decile of {names_in(gap['subset'])}"
         rows.append(
-            {
-                "groups A, B": groups,
+            ({"names": gap["subset"]} if by == "frequency" else {})
+            | {
                 "context": CONTEXTS[gap["context"]],
                 "pooling": POOLINGS[gap["pooling"]],
-                "A": inside[gap["first"]],
-                "B": inside[gap["second"]],
-                "A − B": gap["difference"],
+                first: inside[gap["first"]],
+                second: inside[gap["second"]],
+                "difference": gap["difference"],
                 "95% interval": span(gap, ".3f"),
                 "p": gap["p"],
             }
         )
     if rows:
-        rows.sort(key=lambda row: (row["groups A, B"], row["context"]), reverse=True)
-        caption = "Mean cosine inside two groups, with a permutation test that shuffles the names"
-        yield Table(rows, caption, formats={"A": ".3f", "B": ".3f", "A − B": "+.3f", "p": ".4f"})
+        rows.sort(key=lambda row: row["context"])
+        caption = f"Mean cosine inside two groups: {first} against {second}"
+        formats = {first: ".3f", second: ".3f", "difference": "+.3f", "p": ".4f"}
+        yield Table(rows, caption, formats=formats)
 
 
 def _groups(profile: Profile, context: str) -> Iterator[Block]:

@@ -1,7 +1,6 @@
 """Tables with a row for each entity."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
@@ -17,10 +16,10 @@ from repcore.representation.wording import listed
 
 _WORST = 10
 _MOST_ROWS = 10_000
+_REMARKED = ["entity", "unknown", "sentences", "ambiguous", "commoner_alias"]
 _LABELS = {
     "entity": "name",
     "pieces": "split",
-    "similarity_error": "standard error",
     "template_conflated_with": "conflated with",
     "accuracy_low": "95% from",
     "accuracy_high": "95% to",
@@ -28,7 +27,6 @@ _LABELS = {
 _FORMATS = {
     "subwords": "d",
     "shortfall": ".2f",
-    "similarity_error": ".4f",
     "accuracy_low": ".0%",
     "accuracy_high": ".0%",
 }
@@ -54,22 +52,24 @@ def worst_served_blocks(profile: Profile) -> Iterator[Block]:
 
 def all_entities_blocks(profile: Profile) -> Iterator[Block]:
     rows, study = profile.entities, profile.study
-    caption = "Every name. A dash is a value that could not be measured"
+    yield "A click on a heading sorts by it. A dash is a value that could not be measured."
     if len(rows) > _MOST_ROWS:
-        caption = f"The first {_MOST_ROWS:,} of {len(rows):,} names; entities.parquet has all"
+        yield f"These are the first {_MOST_ROWS:,} of {len(rows):,}; entities.parquet has all."
         rows = rows[:_MOST_ROWS]
-    remarks = pa.array(list(map(_remark, rows.select(_REMARKED).to_pylist())), pa.string())
-    columns = [
-        *("subwords", "pieces", "frequency", "shortfall", "norm"),
-        *("template_similarity", "similarity", "similarity_error", "neighbors", "sentences"),
-        *("accuracy", "accuracy_low", "accuracy_high", "predicted"),
-        *(_conflated(profile), "mistaken_for", *study.groups, *study.covariates),
+    numbers = [
+        *("shortfall", "frequency", "subwords", "norm", "template_similarity", "similarity"),
+        *("sentences", "accuracy", "accuracy_low", "accuracy_high", "predicted"),
     ]
-    table = entity_table(profile, rows, columns, caption)
-    if remarks.null_count < len(remarks):
-        assert isinstance(table.rows, pa.Table)
-        table = replace(table, rows=table.rows.append_column(" remarks", remarks))
-    yield table
+    yield entity_table(profile, rows, numbers, "Measures")
+    words = ["pieces", _conflated(profile), "mistaken_for", *study.groups[:1]]
+    yield entity_table(profile, rows, [*words, *study.covariates[:1]], "Pieces and confusions")
+    remarks = [
+        {"name": row["entity"], "remarks": remark}
+        for row in rows.select(_REMARKED).to_pylist()
+        if (remark := _remark(row))
+    ]
+    if remarks:
+        yield Table(remarks, "Flagged names")
 
 
 def entity_table(
@@ -91,9 +91,6 @@ def entity_table(
 
 def _conflated(profile: Profile) -> str:
     return "conflated_with" if profile.similarity == "similarity" else "template_conflated_with"
-
-
-_REMARKED = ["unknown", "sentences", "ambiguous", "commoner_alias"]
 
 
 def _remark(row: dict[str, Any]) -> str | None:

@@ -19,6 +19,7 @@ from repcore.representation.wording import capitalised, names_in, p_value, signe
 MOST_CATEGORIES = 25
 # A browser slows down under more points, so a larger set is drawn from an even sample.
 _MOST_POINTS = 10_000
+_MARGIN = 0.07
 
 Rows = Sequence[Mapping[str, Any]]
 
@@ -38,6 +39,8 @@ def against(
     x, y, study = profile.values(explaining), profile.values(measure), profile.study
     log_x = is_wide(x) or explaining == "frequency"
     across = logged(x) if log_x else x
+    log_y = measure == "frequency" and log_x
+    y = logged(y) / np.log(10) if log_y else y
     drawn = np.flatnonzero(np.isfinite(across) & np.isfinite(y))
     if len(drawn) < 2:
         return
@@ -45,11 +48,11 @@ def against(
     fit, caption = None, []
     if line := fitted_line(across[chosen[subset]], y[chosen[subset]]):
         fit = charts.Fit(np.exp(line[0]) if log_x else line[0], *line[1:])
-        caption.append(_evidence(profile, measure, explaining, subset, log_x))
+        caption.append(_evidence(profile, measure, explaining, subset, log_x, log_y))
     if len(drawn) > _MOST_POINTS:
         caption.append(f"{_MOST_POINTS:,} of the {len(drawn):,} names are drawn.")
         drawn = drawn[np.linspace(0, len(drawn) - 1, _MOST_POINTS).astype(int)]
-    yield charts.scatter(
+    chart = charts.scatter(
         x[drawn],
         y[drawn],
         profile.names[drawn],
@@ -59,15 +62,24 @@ def against(
         title=title or capitalised(f"{label(study, measure)} against {label(study, explaining)}"),
         caption=" ".join(caption),
         x_title=axis(study, explaining) + (" (log scale)" if log_x else ""),
-        y_title=axis(study, measure),
+        y_title="log₁₀ " * log_y + axis(study, measure),
         y_format="" if measure == "subwords" else form(measure),
     )
+    if fit is not None:
+        # Left to itself, the axis would follow the line into negative counts and shares.
+        low, high = y[drawn].min(), y[drawn].max()
+        margin = _MARGIN * (high - low)
+        chart.figure["layout"]["yaxis"]["range"] = [float(low - margin), float(high + margin)]
+    yield chart
 
 
-def _evidence(profile: Profile, measure: str, explaining: str, subset: str, log_x: bool) -> str:
+def _evidence(
+    profile: Profile, measure: str, explaining: str, subset: str, log_x: bool, log_y: bool
+) -> str:
     name = label(profile.study, explaining)
     place = {"measure": measure, "subset": subset, "against": explaining}
-    row = profile.row("correlations", **place, scale="logged" if log_x else "raw")
+    scale = "both logged" if log_y else "logged" if log_x else "raw"
+    row = profile.row("correlations", **place, scale=scale)
     if row is None:
         return ""
     text = f"Least squares, with its 95% band, over {names_in(subset, row['n'])}: "
@@ -76,7 +88,8 @@ def _evidence(profile: Profile, measure: str, explaining: str, subset: str, log_
         return (
             f"{text}slope {estimate} on log frequency, R² = {fit['r2']:.3f}, {p_value(row['p'])}."
         )
-    text += f"r = {signed(row['r'], '.2f')} with {'log ' * log_x}{name}, {p_value(row['p'])}"
+    how = "with both logged" if log_y else f"with {'log ' * log_x}{name}"
+    text += f"r = {signed(row['r'], '.2f')} {how}, {p_value(row['p'])}"
     if log_x and (raw := profile.row("correlations", **place, scale="raw")):
         text += f"; unlogged, r = {signed(raw['r'], '.2f')}"
     return f"{text}."

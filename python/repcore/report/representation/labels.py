@@ -48,7 +48,7 @@ def span(row: Mapping[str, Any], spec: str) -> str:
     """A row's confidence interval."""
     if row["low"] is None:
         return MISSING
-    return f"{signed(row['low'], spec)} to {signed(row['high'], spec)}"
+    return "\xa0to\xa0".join(signed(row[end], spec) for end in ("low", "high"))
 
 
 def with_span(row: Mapping[str, Any], key: str, spec: str) -> str:

@@ -175,10 +175,7 @@ def base_size_model(scratch):
         tiny = "google/bert_uncased_L-2_H-128_A-2"
         transformers.AutoTokenizer.from_pretrained(tiny).save_pretrained(folder)
         torch.manual_seed(0)
-        model = transformers.BertForMaskedLM(transformers.BertConfig())
-        # Leads between logits then are about as wide as a trained model's, and close calls as rare.
-        model.cls.predictions.transform.LayerNorm.weight.data *= 6
-        model.save_pretrained(folder)
+        transformers.BertForMaskedLM(transformers.BertConfig()).save_pretrained(folder)
     return str(folder)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from plain_model import PlainModel, row
-from tiny_models import ARCHITECTURES, CAUSAL, TEXT
+from tiny_models import ARCHITECTURES, CAUSAL, POSITIONS, TEXT
 
 from repcore import Encoder
 
@@ -61,7 +61,7 @@ def test_the_fast_paths_are_taken(tiny_model, architecture, device):
     assert tuned.pads
     assert tuned.prune_point("logits")
     assert tuned.prune_point((1, 2))
-    assert architecture not in CAUSAL or tuned.tree_width is None
+    assert architecture not in CAUSAL or tuned.tree_width > POSITIONS
 
 
 def test_a_model_that_feels_padding_is_not_padded(tiny_model):

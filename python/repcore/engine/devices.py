@@ -1,5 +1,8 @@
 """Chooses the device, and says what it is fast at."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 
@@ -33,6 +36,25 @@ def fast_dtype(device: torch.device) -> torch.dtype | None:
 
 def has_onednn() -> bool:
     return torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    previous = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(previous)
+
+
+def receive(tensor: torch.Tensor) -> np.ndarray:
+    """From a GPU, through pinned memory, and without waiting for work that was queued later."""
+    if not tensor.is_cuda:
+        return tensor.numpy()
+    pinned = tensor.to("cpu", non_blocking=True)
+    torch.cuda.current_stream(tensor.device).record_event().synchronize()
+    return pinned.numpy().copy()
 
 
 def send(array: np.ndarray, device: torch.device) -> torch.Tensor:

@@ -3,15 +3,17 @@
 import os
 from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import asdict
-from typing import Any, Literal, get_args
+from itertools import starmap
+from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from repcore.engine.backend import Backend, Output
 from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.devices import torch_threads
 from repcore.engine.filling import Filled, Filler
-from repcore.engine.inputs import Part, one_ahead, read_texts, tokenize
+from repcore.engine.inputs import Part, Texts, map_in_order, read_texts, tokenize
 from repcore.engine.precision import Job, PrecisionRecord
 from repcore.engine.predictions import NO_PREDICTIONS, NameIndex, prediction_columns
 from repcore.engine.questions import Prompt, fill_questions, ranked
@@ -23,9 +25,10 @@ from repcore.threads import thread_budget
 from repcore.vectors.buffers import as_arrow
 
 Layers = int | Sequence[int] | None
+T = TypeVar("T")
 
-# Rows that are sorted by length together. More leave less padding; fewer use less memory.
-_PART_ROWS = {"cpu": 4096, "cuda": 16_384}
+# Rows that are sorted by length together, and how many such parts are worked on at once.
+_PARTS = {"cpu": (4096, 1), "cuda": (16_384, 3)}
 _DEFAULT_LAYERS = 4
 
 
@@ -61,8 +64,9 @@ class Encoder:
             model = Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
         self.checkpoint: Checkpoint = model
         self._tokenizer, self._causal = model.spans, model.kind == "causal"
-        self._backend = _open_backend(backend, model, device, self._threads)
-        self._runner = Runner(self._backend, self._threads)
+        with torch_threads(self._threads):
+            self._backend = _open_backend(backend, model, device, self._threads)
+        self._runner = Runner(self._backend)
         self._precision, self._record = precision, PrecisionRecord()
 
     def __repr__(self) -> str:
@@ -100,10 +104,10 @@ class Encoder:
         total: int | None = None,
     ) -> Iterator[pa.Table]:
         """`embed` in flat memory. `total` is the number of rows, for the progress line."""
-        for part, vectors in self._vectors(
+        for table, vectors in self._vectors(
             rows, self._layers(layers), [pooling], "Embedding", total
         ):
-            yield _with_columns(part.rows.table, pa.table({"vector": as_arrow(vectors[:, 0])}))
+            yield _with_columns(table, pa.table({"vector": as_arrow(vectors[:, 0])}))
 
     def vectors(
         self,
@@ -189,18 +193,28 @@ class Encoder:
     def _job(self, exact: bool = False) -> Job:
         return Job(self._runner, self._precision == "auto" and not exact, self._record)
 
-    def _parts(
-        self, rows: TableSource, hidden: bool, description: str, total: int | None
-    ) -> Iterator[tuple[Part, Advance]]:
+    def _each_part(
+        self,
+        work: Callable[[Part, Advance], T],
+        rows: TableSource,
+        hidden: bool,
+        description: str,
+        total: int | None,
+    ) -> Iterator[tuple[pa.Table, T]]:
         if total is None and isinstance(rows, Sized) and not isinstance(rows, str | dict):
             total = len(rows)
-        texts = read_texts(rows, hidden, _PART_ROWS[self._backend.device.type])
+        part_rows, workers = _PARTS[self._backend.device.type]
         limit, shortened = self._backend.max_tokens, 0
-        parts = (tokenize(some, self._tokenizer, limit, self._causal, hidden) for some in texts)
-        with progress(description, total, "sentences") as advance:
-            for part in one_ahead(parts):
+        with torch_threads(self._threads), progress(description, total, "sentences") as advance:
+
+            def run(texts: Texts) -> tuple[Part, T]:
+                part = tokenize(texts, self._tokenizer, limit, self._causal, hidden)
+                return part, work(part, advance)
+
+            parts = read_texts(rows, hidden, part_rows)
+            for part, result in map_in_order(run, parts, min(workers, self._threads)):
                 shortened += part.shortened
-                yield part, advance
+                yield part.rows.table, result
         if shortened:
             notice(f"{shortened:,} texts were cut to the {limit:,} tokens that the model takes")
 
@@ -211,12 +225,15 @@ class Encoder:
         poolings: Sequence[Pooling],
         description: str,
         total: int | None = None,
-    ) -> Iterator[tuple[Part, np.ndarray]]:
+    ) -> Iterator[tuple[pa.Table, np.ndarray]]:
         for pooling in poolings:
             _check_choice("pooling", pooling, get_args(Pooling))
         job = self._job()
-        for part, advance in self._parts(rows, False, description, total):
-            yield part, job.vectors(part.spans, output, poolings, advance)
+
+        def embed(part: Part, advance: Advance) -> np.ndarray:
+            return job.vectors(part.spans, output, poolings, advance)
+
+        return self._each_part(embed, rows, False, description, total)
 
     def _predictions(
         self,
@@ -229,7 +246,8 @@ class Encoder:
         if self.why_no_head:
             raise InputError(f"{self.checkpoint.name} cannot predict: {self.why_no_head}")
         job, mask_id = self._job(exact), None if self._causal else self._tokenizer.mask_id
-        for part, advance in self._parts(rows, True, description, total):
+
+        def predict(part: Part, advance: Advance) -> pa.Table:
             possible = part.spans.first >= self._causal
             columns = NO_PREDICTIONS
             if possible.any():
@@ -237,8 +255,9 @@ class Encoder:
                 filled = fill(Filler(job, spans, mask_id, advance))
                 columns = prediction_columns(self._tokenizer, spans, filled)
             columns = columns.take(pa.array(np.cumsum(possible) - 1, mask=~possible))
-            pieces = pa.array(part.spans.pieces, pa.int32())
-            yield _with_columns(part.rows.table, columns.append_column("pieces", pieces))
+            return columns.append_column("pieces", pa.array(part.spans.pieces, pa.int32()))
+
+        return starmap(_with_columns, self._each_part(predict, rows, True, description, total))
 
 
 def _open_backend(name: str, checkpoint: Checkpoint, device: str, threads: int) -> Backend:

@@ -1,8 +1,10 @@
-"""Reads rows of text in parts, checks their spans, and tokenizes one part ahead of the model."""
+"""Reads rows of text in parts, checks their spans, and tokenizes them."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import TypeVar
 
 import numpy as np
@@ -19,6 +21,8 @@ MAX_TEXT_CHARACTERS = 1_000_000
 MAX_HIDDEN_PIECES = 64
 # A tokenizer's output takes about fifty bytes a character.
 _PART_CHARACTERS = 1 << 22
+# Nothing overlaps with the first part, so it is short.
+_FIRST_PART_ROWS = 2048
 _SPAN = ("start", "end")
 
 T = TypeVar("T")
@@ -47,6 +51,7 @@ def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iter
     required, optional = (["text", *_SPAN], ()) if hidden else (["text"], _SPAN)
     too_long = f"the text has more than {MAX_TEXT_CHARACTERS:,} characters"
     batches = read_batches(source, required, optional, headerless=not hidden, batch_rows=part_rows)
+    is_first = True
     for rows in batches:
         texts = rows.texts("text", strip=False, allow_empty=False)
         sizes = pc.utf8_length(texts).to_numpy()
@@ -54,6 +59,9 @@ def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iter
         rows = _with_numeric_spans(rows, hidden)
         starts, ends = _character_spans(rows, sizes)
         cuts = np.flatnonzero(np.diff(np.cumsum(sizes, dtype=np.int64) // _PART_CHARACTERS)) + 1
+        if is_first and len(rows) > 2 * _FIRST_PART_ROWS:
+            cuts = np.union1d(cuts, [_FIRST_PART_ROWS])
+        is_first = False
         for part in map(slice, [0, *cuts], [*cuts, len(rows)]):
             some = replace(rows, table=rows.table[part], positions=rows.positions[part])
             if starts is None or ends is None:
@@ -106,14 +114,16 @@ def tokenize(
     return Part(texts.rows, tokenizer.fit(spans, limit, causal), shortened)
 
 
-def one_ahead(items: Iterator[T]) -> Iterator[T]:
-    """Makes the next item in another thread while the caller works on this one."""
-    with ThreadPoolExecutor(1) as thread:
-        item = next(items, None)
-        while item is not None:
-            following = thread.submit(next, items, None)
-            yield item
-            item = following.result()
+def map_in_order(work: Callable[[Texts], T], parts: Iterator[Texts], workers: int) -> Iterator[T]:
+    """With several workers, one part is tokenized or copied while a GPU runs another."""
+    # The first part goes alone, so that what it decides for the job does not depend on a race.
+    yield from map(work, parts if workers == 1 else islice(parts, 1))
+    with ThreadPoolExecutor(workers) as pool:
+        running = deque(pool.submit(work, part) for part in islice(parts, workers))
+        while running:
+            result = running.popleft().result()
+            running.extend(pool.submit(work, part) for part in islice(parts, 1))
+            yield result
 
 
 def _refuse(rows: Rows, faulty: np.ndarray, cause: str) -> None:

@@ -112,7 +112,7 @@ class FastLinear:
 
 
 class HalfNorm:
-    """Stands in for a layer norm on a GPU, where autocast would have it move fp32 through memory."""
+    """Stands in for a layer norm on a GPU, which autocast would run in fp32."""
 
     def __init__(self, norm: torch.nn.LayerNorm, shared: Shared) -> None:
         self._shape, self._epsilon, self._shared = norm.normalized_shape, norm.eps, shared

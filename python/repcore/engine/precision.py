@@ -6,6 +6,7 @@ or not, and reruns in fp32 each prediction whose lead is small enough for that e
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,8 @@ MAX_RERUN_SHARE = 0.3
 MAX_LOG_PROB_ERROR = 0.05
 MAX_SIMILARITY_ERROR = 5e-4
 
+_counting = Lock()
+
 
 def _ignore(_amount: float) -> None:
     pass
@@ -35,6 +38,14 @@ class PrecisionRecord:
     rows: dict[str, int] = field(default_factory=dict)
     reruns: int = 0
     checks: list[dict[str, Any]] = field(default_factory=list)
+
+    def add_rows(self, precision: str, count: int) -> None:
+        with _counting:
+            self.rows[precision] = self.rows.get(precision, 0) + count
+
+    def add_reruns(self, count: int) -> None:
+        with _counting:
+            self.reruns += count
 
 
 class Job:
@@ -61,7 +72,7 @@ class Job:
         if self._reduced and not np.isfinite(vectors.sum(axis=(1, 2))).all():
             overflowed = np.flatnonzero(~np.isfinite(vectors).all(axis=(1, 2)))
             vectors[overflowed] = run(spans.take(overflowed), False)
-            self._record.reruns += len(overflowed)
+            self._record.add_reruns(len(overflowed))
         return vectors
 
     def answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
@@ -72,33 +83,30 @@ class Job:
             exact, rough = run(sample, False), run(sample, True)
             self._errors = _margin_errors(exact, rough.best, rough.margin)
             error = _root_mean_square(exact.log_prob - rough.log_prob)
-            share = float(np.mean(rough.margin < self._close_call()))
+            share = float(np.mean(rough.margin < _close_call(self._errors)))
             usable = error <= MAX_LOG_PROB_ERROR and share <= MAX_RERUN_SHARE
-            self._decide(usable, log_prob_error=error, close_call=self._close_call())
+            self._decide(usable, log_prob_error=error, close_call=_close_call(self._errors))
         answers = self._runner.answers(queries, asked, bool(self._reduced), advance)
         self._count(len(queries))
-        unsure = np.full(len(queries), bool(self._reduced))
+        unsure, errors = np.full(len(queries), bool(self._reduced)), self._errors
         while True:
-            sure = (answers.margin >= self._close_call()) & np.isfinite(answers.log_prob)
+            sure = (answers.margin >= _close_call(errors)) & np.isfinite(answers.log_prob)
             rows = np.flatnonzero(unsure & ~sure)
             if not len(rows):
                 return answers
             exact = run(rows, False)
             # The reruns are a further sample, which can show that more calls are close.
-            errors = _margin_errors(exact, answers.best[rows], answers.margin[rows])
-            self._errors = np.append(self._errors, errors[np.isfinite(errors)])[-4096:]
+            further = _margin_errors(exact, answers.best[rows], answers.margin[rows])
+            errors = np.append(errors, further[np.isfinite(further)])
             answers.put(rows, exact)
             unsure[rows] = False
-            self._record.reruns += len(rows)
+            self._record.add_reruns(len(rows))
 
     def _sample(self, spans: Spans) -> np.ndarray | None:
         """Rows spread over the whole part, if the format is still to be decided."""
         if self._reduced is not None or len(spans) < FEWEST_ROWS:
             return None
         return np.random.default_rng(0).choice(len(spans), SAMPLE_ROWS, replace=False)
-
-    def _close_call(self) -> float:
-        return CLOSE_CALL * _root_mean_square(self._errors) if len(self._errors) else 0.0
 
     def _decide(self, usable: bool, **measured: float) -> None:
         self._reduced = usable
@@ -107,7 +115,11 @@ class Job:
 
     def _count(self, rows: int) -> None:
         name = self._format if self._reduced and self._format else "fp32"
-        self._record.rows[name] = self._record.rows.get(name, 0) + rows
+        self._record.add_rows(name, rows)
+
+
+def _close_call(errors: np.ndarray) -> float:
+    return CLOSE_CALL * _root_mean_square(errors) if len(errors) else 0.0
 
 
 def _margin_errors(exact: Answers, best: np.ndarray, margin: np.ndarray) -> np.ndarray:

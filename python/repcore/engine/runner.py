@@ -9,7 +9,7 @@ import torch
 
 from repcore.engine.backend import LOGITS, Backend, Output
 from repcore.engine.batching import Batch, plan_batches
-from repcore.engine.devices import send
+from repcore.engine.devices import receive, send
 from repcore.engine.spans import Spans, offsets_of
 from repcore.errors import RepcoreError
 
@@ -18,6 +18,8 @@ Advance = Callable[[float], None]
 
 # Wanted tokens in one batch of logits, as a share of its tokens. Each costs a vocabulary of floats.
 _LOGITS_SHARE = 8
+# Without tensor cores, padding is this much dearer beside the launch of a batch.
+_GPU_FP32_SLOWDOWN = 4
 
 
 @dataclass
@@ -34,8 +36,8 @@ class Answers:
 
 
 class Runner:
-    def __init__(self, backend: Backend, threads: int) -> None:
-        self.backend, self._threads = backend, threads
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
         self._token_limit: int | None = None
 
     def vectors(
@@ -82,23 +84,8 @@ class Runner:
     def _send(self, array: np.ndarray) -> torch.Tensor:
         return send(array, self.backend.device)
 
+    @torch.inference_mode()
     def _run(
-        self,
-        spans: Spans,
-        output: Output,
-        reduced: bool,
-        reduce: Callable[[torch.Tensor, Batch, np.ndarray], torch.Tensor],
-        advance: Advance,
-    ) -> np.ndarray:
-        previous_threads = torch.get_num_threads()
-        torch.set_num_threads(self._threads)
-        try:
-            with torch.inference_mode():
-                return self._run_batches(spans, output, reduced, reduce, advance)
-        finally:
-            torch.set_num_threads(previous_threads)
-
-    def _run_batches(
         self,
         spans: Spans,
         output: Output,
@@ -108,6 +95,8 @@ class Runner:
     ) -> np.ndarray:
         layout = self.backend.layout(output)
         layout = replace(layout, tokens=self._token_limit or layout.tokens)
+        if not reduced and self.backend.device.type == "cuda":
+            layout = replace(layout, overhead=layout.overhead // _GPU_FP32_SLOWDOWN)
         results = None
         for planned in plan_batches(spans, layout):
             pending = [planned]
@@ -137,4 +126,4 @@ class Runner:
                 results[self._send(batch.items)] = part
                 advance(len(batch.items))
         assert results is not None
-        return results.cpu().numpy()
+        return receive(results)

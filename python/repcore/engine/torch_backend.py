@@ -13,7 +13,7 @@ from repcore.engine.batching import Batch, Layout
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import choose_device, fast_dtype, has_onednn, send
 from repcore.engine.hub import reading
-from repcore.engine.tuned import TunedModel, tree_mask
+from repcore.engine.tuned import TunedModel, ready_mask, tree_mask
 from repcore.engine.weights import load_weights, max_tokens
 
 # Tokens in a batch, and what one more batch costs in tokens. A CPU's products are at full speed
@@ -42,6 +42,7 @@ class TorchBackend:
         if self.device.type == "cuda":
             self.description["gpu"] = torch.cuda.get_device_name(self.device)
         self._causal, self._pad_id = checkpoint.kind == "causal", checkpoint.spans.pad_id
+        self._ready_mask_width = self.tuned.ready_mask_width if self.device.type == "cuda" else 0
         self._running = Lock()
 
     def layout(self, output: Output) -> Layout:
@@ -49,7 +50,7 @@ class TorchBackend:
         with self._running:
             self.tuned.prune_point(output)
             width = self.tuned.tree_width if self._causal else 0
-        width = self.max_tokens if width is None else min(width, self.max_tokens)
+        width = int(min(width, self.max_tokens))
         return Layout(tokens, overhead if self.tuned.pads else 0, self._pad_id, width)
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
@@ -65,6 +66,8 @@ class TorchBackend:
             elif not self._causal and batch.lengths.min() < batch.ids.shape[1]:
                 # A causal model never looks to the right, where the padding is.
                 mask = send(batch.attention_mask(), self.device)
+                if batch.ids.shape[1] <= self._ready_mask_width:
+                    mask = ready_mask(mask, dtype)
             ids = send(batch.ids, self.device)
             # Gathering and scattering cost more than they save where most tokens are wanted.
             prune = 2 * len(rows) < batch.ids.size

@@ -5,6 +5,7 @@ layer, and what follows the last attention is computed for the wanted tokens alo
 tried on a short input against the untouched model, and dropped if the answer differs.
 """
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cached_property
@@ -12,6 +13,7 @@ from itertools import pairwise
 from typing import Any
 
 import torch
+from torch.nn import functional
 
 from repcore.engine.backend import HEAD_INPUT, LOGITS, Output
 from repcore.engine.layers import (
@@ -29,7 +31,7 @@ from repcore.engine.weights import Weights
 _TOLERANCE = 2e-4
 # No architecture has more products after its last attention: a projection and a gated feed-forward.
 _MOST_PRUNED = 4
-_WINDOW_SETTINGS = ("sliding_window", "window_size", "attention_chunk_size")
+_WINDOW_SETTINGS = ("sliding_window", "local_attention", "window_size", "attention_chunk_size")
 
 
 class _Done(Exception):  # noqa: N818
@@ -201,16 +203,29 @@ class TunedModel:
             )
         return self._prune_points[output]
 
-    def _survives_padding(self) -> bool:
+    def _survives_padding(self, prepare: Callable[[Any], Any] = lambda mask: mask) -> bool:
         length = self._probe.shape[1]
         ids = torch.cat([self._probe, self._probe.flip(1)], dim=1).repeat(2, 1)
         mask = torch.ones_like(ids)
         mask[0, length:] = 0
-        return self._agrees(LOGITS if self._has_head else (self.depth,), ids, self._wanted, mask)
+        output: Output = LOGITS if self._has_head else (self.depth,)
+        return self._agrees(output, ids, self._wanted, prepare(mask))
 
     @cached_property
-    def tree_width(self) -> int | None:
-        """The most tokens over which a causal model obeys a mask of ours. None is no limit."""
+    def ready_mask_width(self) -> float:
+        """The most tokens over which the model takes a `ready_mask` in place of its own."""
+        return self._window if self._survives_padding(ready_mask) else 0
+
+    @property
+    def _window(self) -> float:
+        """A mask of ours replaces the one by which a model limits how far a token sees."""
+        config = self.model.config.get_text_config()
+        windows = [getattr(config, name, None) for name in _WINDOW_SETTINGS]
+        return min((w for w in windows if isinstance(w, int) and w > 0), default=math.inf)
+
+    @cached_property
+    def tree_width(self) -> float:
+        """The most tokens over which a causal model obeys a `tree_mask`."""
         length = self._probe.shape[1]
         # The probe's first token has two branches: a decoy, then the rest of the probe.
         ids = torch.cat([self._probe[:, :1], self._probe.flip(1)[:, :-1], self._probe[:, 1:]], 1)
@@ -218,11 +233,8 @@ class TunedModel:
         reach = [len(depths), *[length] * (length - 1), *[len(depths)] * (length - 1)]
         positions, reaches = torch.tensor([[depths], [reach]], device=self.device)
         wanted = self._wanted + length - 1
-        if not self._agrees((self.depth,), ids, wanted, tree_mask(reaches), positions):
-            return 0
-        config = self.model.config.get_text_config()
-        windows = [getattr(config, name, None) for name in _WINDOW_SETTINGS]
-        return min((window for window in windows if isinstance(window, int)), default=None)
+        obeys = self._agrees((self.depth,), ids, wanted, tree_mask(reaches), positions)
+        return self._window if obeys else 0
 
     @torch.inference_mode()
     def _agrees(
@@ -247,6 +259,14 @@ class TunedModel:
             raise
         except Exception:  # Code that cannot take a change fails in ways of its own.
             return False
+
+
+def ready_mask(mask: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """A padding mask as attention takes it. To make one, transformers first waits for the GPU."""
+    # Attention copies a mask whose rows are not a multiple of 8 apart, in every layer.
+    aligned = functional.pad(mask, (0, -mask.shape[1] % 8))
+    additive = torch.where(aligned > 0, 0.0, -torch.inf).to(dtype)
+    return additive[:, None, None, : mask.shape[1]]
 
 
 def tree_mask(reach: torch.Tensor) -> torch.Tensor:

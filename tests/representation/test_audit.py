@@ -316,6 +316,20 @@ def test_bad_input_gets_one_line_and_no_output(cli, bert, files, tmp_path, argum
     assert set(tmp_path.iterdir()) == before
 
 
+def test_the_default_folder_replaces_no_earlier_audit(cli, bert):
+    outputs = [cli("audit", bert, "--tokenization-only").out for _ in range(2)]
+    assert "repcore-audit/report.html" in outputs[0]
+    assert "repcore-audit-2/report.html" in outputs[1]
+
+
+def test_a_set_that_the_model_cannot_spell_at_all(bert, tmp_path):
+    result = audit(bert, ["I left 中国 today."] * 12, ["中国", "日本"], questions="I left {}.")
+    result.save(tmp_path)
+    assert "2 cannot be spelled" in text_of(result)
+
+
 def test_an_audit_that_could_never_end_is_refused(bert):
+    with pytest.raises(InputError, match="limit of 100,000;"):
+        audit(bert, entities=[f"Name{number}" for number in range(100_001)])
     with pytest.raises(InputError, match="limit of 20,000,000 contexts"):
         audit(bert, CORPUS, [f"Name{number}" for number in range(2001)], sentences=10_000)

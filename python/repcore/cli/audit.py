@@ -1,5 +1,7 @@
 """The command that audits models."""
 
+import os
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +13,6 @@ from repcore.cli.options import (
     IgnoreCase,
     Language,
     Model,
-    OutputFolder,
     Seed,
     TextField,
 )
@@ -45,7 +46,10 @@ def audit(
     ignore_case: IgnoreCase = False,
     text_field: TextField = "text",
     language: Language = "en",
-    output: OutputFolder = Path("repcore-audit"),
+    output: Annotated[
+        Path | None,
+        Parameter(name=["--output", "-o"], help="Folder for the results. By default a new one."),
+    ] = None,
     engine: Engine | None = None,
 ) -> None:
     """Find which entities a model represents poorly, and what explains it."""
@@ -53,7 +57,8 @@ def audit(
     from repcore.storage.outputs import check_output_folder
     from repcore.workflows import audit_result, auditing
 
-    check_output_folder(output, audit_result.FILES, [entities, templates, prompts, *(corpus or ())])
+    inputs = [entities, templates, prompts, *(corpus or ())]
+    check_output_folder(output or _new_folder(), audit_result.FILES, inputs)
     result = auditing.audit(
         models,
         corpus,
@@ -69,6 +74,12 @@ def audit(
         language=language,
         **vars(engine or Engine()),
     )
-    result.save(output)
+    folder = result.save(output or _new_folder())
     result.show()
-    print(f"\nThe report is {printable(str(output / audit_result.REPORT))}, beside the tables.")
+    print(f"\nThe report is {printable(str(folder / audit_result.REPORT))}, beside the tables.")
+
+
+def _new_folder() -> Path:
+    """An audit can take hours, so one that was not told where to write replaces no other."""
+    names = (f"repcore-audit{f'-{number}' if number > 1 else ''}" for number in count(1))
+    return Path(next(name for name in names if not os.path.lexists(name)))

@@ -16,6 +16,8 @@ TRIALS = 10
 FEWEST_SENTENCES = 10
 MAX_SENTENCES = 10_000
 MAX_QUESTIONS = 50
+# Every name is compared with every other, and its vectors are held meanwhile.
+MAX_COMPARED = 100_000
 # Templates, prompts and sentences together. A day's work for BERT on a laptop is 5 million.
 MAX_CONTEXTS = 20_000_000
 
@@ -100,6 +102,11 @@ def check_size(entities: int, contexts_each: int, questions: int) -> None:
     """Refuse an audit that could never end, before anything is built for it."""
     if questions > MAX_QUESTIONS:
         raise InputError(f"{questions} questions are more than the limit of {MAX_QUESTIONS}")
+    if entities > MAX_COMPARED:
+        raise InputError(
+            f"{entities:,} entities are more than the limit of {MAX_COMPARED:,}; "
+            "use fewer, or audit only the tokenization"
+        )
     if entities * contexts_each > MAX_CONTEXTS:
         raise InputError(
             f"{entities:,} entities in {contexts_each:,} contexts each are more than the limit of "

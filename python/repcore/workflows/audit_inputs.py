@@ -15,6 +15,7 @@ from repcore.lexicon.entities import EntitySet, load_entities
 from repcore.lexicon.templates import Template, load_prompts, load_templates
 from repcore.progress import notice
 from repcore.representation.columns import assemble
+from repcore.representation.consistency import ALL
 from repcore.representation.measurement import MEASURED, Measurement
 from repcore.representation.probes import (
     FEWEST_SENTENCES,
@@ -45,7 +46,8 @@ FACTS = pa.schema(
         ("ambiguous", pa.string()),
     ]
 )
-_RESERVED = {"model", "shortfall", *FACTS.names, *MEASURED.names}
+# The results' own columns, and the labels that share a column of the statistics with a user's.
+_RESERVED = {"model", "shortfall", ALL, "constant", *FACTS.names, *MEASURED.names}
 
 
 @dataclass(frozen=True)
@@ -185,7 +187,7 @@ def _free_names(columns: Sequence[str]) -> dict[str, str]:
     names: dict[str, str] = {}
     for column in columns:
         name = column
-        while name in _RESERVED or name == "all" or (name != column and name in columns):
+        while name in _RESERVED or (name != column and name in columns):
             name = f"input_{name}"
         names[column] = name
     return names

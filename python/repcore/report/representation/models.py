@@ -7,8 +7,9 @@ from repcore.report.blocks import Table
 from repcore.report.representation.labels import label, with_span
 from repcore.report.representation.recognizability import QUARTILE_NAMES
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
-from repcore.representation.findings import slope
 from repcore.representation.profile import Profile
+
+_CORRELATIONS = ". Each r is with log frequency; that of similarity is over one-piece names"
 
 
 def models_table(profiles: Sequence[Profile]) -> Table:
@@ -16,19 +17,23 @@ def models_table(profiles: Sequence[Profile]) -> Table:
     measured = [key for key in rows[0] if any(row[key] is not None for row in rows)]
     return Table(
         [{key: row[key] for key in measured} for row in rows],
-        "Each R² is of a regression on log frequency; for similarity, over one-piece names",
-        formats={"pieces R²": ".3f", "similarity R²": ".3f"},
+        "The models side by side"
+        + (_CORRELATIONS if {"pieces r", "similarity r"} & {*measured} else ""),
+        formats={"pieces r": ".2f", "similarity r": ".2f"},
     )
 
 
 def _overview(profile: Profile) -> dict[str, Any]:
-    pieces = slope(profile, "subwords", ALL)
-    similarity = profile.similarity and slope(profile, profile.similarity, ONE_PIECE)
-    row = {
+    def with_frequency(measure: str | None, subset: str) -> float | None:
+        place = {"measure": measure, "subset": subset, "against": "frequency", "scale": "logged"}
+        found = profile.row("correlations", **place) if measure else None
+        return found["r"] if found else None
+
+    row: dict[str, Any] = {
         "model": _name(profile),
         "one-piece names": int((profile.values("subwords") == 1).sum()),
-        "pieces R²": pieces and pieces["r2"],
-        "similarity R²": similarity["r2"] if similarity else None,
+        "pieces r": with_frequency("subwords", ALL),
+        "similarity r": with_frequency(profile.similarity, ONE_PIECE),
     }
     for subset in (ONE_PIECE, SEVERAL_PIECES):
         mean = profile.accuracy and profile.row(

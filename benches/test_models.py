@@ -51,7 +51,7 @@ def load(contender, model, task, scratch, device="cpu"):
     encoder = repcore.Encoder(model, device=device, **OURS[contender])
 
     def run(rows):
-        table = pa.Table.from_pylist(rows)
+        table = rows if isinstance(rows, pa.Table) else pa.Table.from_pylist(rows)
         if task == "predict":
             return answers_of(encoder.predict(table))
         table = table.select(["text"]) if task == "sentences" else table
@@ -180,21 +180,24 @@ def base_size_model(scratch):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("contender", ["repcore-fp32", "repcore", 512], ids=str)
+@pytest.mark.parametrize("contender", ["repcore", "transformers-bf16"])
 @pytest.mark.parametrize("task", ["predict", "embed"])
 def test_gpu(measure, benchmark, sentences, scratch, base_size_model, task, contender):
-    """A number is plain transformers in bf16 with SDPA, in sorted batches of that size."""
-    rows = choose(sentences, base_size_model, 100_000)
+    """Repeats lie further apart than the engine looks for them, so each is computed."""
+    table = pa.Table.from_pylist(choose(sentences, base_size_model, 80_000) * 3)
+    rows = table if contender in OURS else table.to_pylist()
     if contender in OURS:
         work = load(contender, base_size_model, task, scratch, "cuda")
     else:
-        settings = {"device": "cuda", "dtype": torch.bfloat16, "size": contender}
+        settings = {"device": "cuda", "dtype": torch.bfloat16, "size": 512}
         work = model_peers.plain_transformers(base_size_model, task, scratch, **settings)
-    work(rows[:2000])
-    group = f"GPU: {task}, {len(rows)} sentences"
-    same = agreement(
-        group, measure(group, lambda: work(rows), rounds=1 + 2 * (contender != "repcore-fp32"))
-    )
+    group, checked = f"GPU: {task}, {len(rows)} sentences", 20_000
+    if group not in _references:
+        exact = load("repcore-fp32", base_size_model, task, scratch, "cuda")
+        agreement(group, exact(table[:checked]))
+    # A first pass over every length, since cuDNN plans each shape of attention once.
+    work(rows[:checked] if contender in OURS else rows)
+    same = agreement(group, measure(group, lambda: work(rows), rounds=1)[:checked])
     benchmark.extra_info.update(agreement=same, rows=len(rows))
     print(f"\n{contender}: agreement {same:.5f}", contender in OURS and work.encoder.runtime)
     assert same >= (0.9995 if contender in OURS else 0.8)

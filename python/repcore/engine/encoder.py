@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import asdict
 from itertools import starmap
+from threading import Lock
 from typing import Any, Literal, TypeVar, get_args
 
 import numpy as np
@@ -204,11 +205,13 @@ class Encoder:
         if total is None and isinstance(rows, Sized) and not isinstance(rows, str | dict):
             total = len(rows)
         part_rows, workers = _PARTS[self._backend.device.type]
-        limit, shortened = self._backend.max_tokens, 0
+        limit, shortened, tokenizing = self._backend.max_tokens, 0, Lock()
         with torch_threads(self._threads), progress(description, total, "sentences") as advance:
 
             def run(texts: Texts) -> tuple[Part, T]:
-                part = tokenize(texts, self._tokenizer, limit, self._causal, hidden)
+                # One at a time, so that the first is ready early and the workers stay staggered.
+                with tokenizing:
+                    part = tokenize(texts, self._tokenizer, limit, self._causal, hidden)
                 return part, work(part, advance)
 
             parts = read_texts(rows, hidden, part_rows)

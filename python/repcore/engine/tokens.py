@@ -1,6 +1,7 @@
 """Turns text with character spans into tokens with token spans, and tokens back into text."""
 
 import json
+from array import array
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, pairwise
@@ -53,8 +54,10 @@ class SpanTokenizer:
     ) -> Spans:
         encodings = (backend.encode_batch_fast if starts is None else backend.encode_batch)(texts)
         lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
-        offsets = offsets_of(lengths)
-        ids = np.fromiter(chain.from_iterable(e.ids for e in encodings), np.int32, offsets[-1])
+        offsets, flat = offsets_of(lengths), array("i")
+        for encoding in encodings:
+            flat.fromlist(encoding.ids)
+        ids = np.frombuffer(flat, np.int32)
         if starts is None or ends is None:
             return Spans(ids, offsets, np.zeros_like(lengths), lengths)
         found = chain.from_iterable(map(_overlap, encodings, starts.tolist(), ends.tolist()))

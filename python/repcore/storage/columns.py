@@ -14,6 +14,10 @@ UNNAMED = "unnamed "
 _LISTED_COLUMNS = 8
 
 
+class MissingColumnError(InputError):
+    """A table lacks a column that was asked for. A caller may then try another shape."""
+
+
 def folded(name: object) -> str:
     return " ".join(str(name).split()).lower()
 
@@ -51,7 +55,7 @@ class Wanted:
         absent = " or ".join(quoted(name) for name in self.required if folded(name) not in present)
         found = ", ".join(map(quoted, header[:_LISTED_COLUMNS]))
         more = ", …" if len(header) > _LISTED_COLUMNS else ""
-        return InputError(f"{place}: no column is called {absent}; found {found}{more}")
+        return MissingColumnError(f"{place}: no column is called {absent}; found {found}{more}")
 
 
 def as_text(value: object) -> str | None:

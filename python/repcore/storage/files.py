@@ -35,7 +35,7 @@ def text_lines(path: Path) -> Iterator[str]:
 
 def _chunks(path: Path) -> Iterator[list[str]]:
     try:
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else _open(path) as stream:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else open_bytes(path) as stream:
             text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
             try:
                 yield from _checked_chunks(text, path)
@@ -52,7 +52,7 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def _open(path: Path) -> IO[bytes]:
+def open_bytes(path: Path) -> IO[bytes]:
     ending = path.suffix.lower()
     if ending in ARROW_CODECS:
         return pa.input_stream(path, compression=ARROW_CODECS[ending])

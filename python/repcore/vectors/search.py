@@ -2,6 +2,8 @@
 on macOS, FAISS and torch have clashed over OpenMP in one process.
 """
 
+import math
+from collections.abc import Iterable
 from types import ModuleType
 
 import numpy as np
@@ -13,7 +15,8 @@ from repcore.vectors.buffers import Matrix, as_matrix
 from repcore.vectors.cosine import unit_rows
 
 # Rows are normalised this many values at a time, so that a search never copies the whole matrix.
-_BLOCK_VALUES = 1 << 22
+_BLOCK_VALUES = 1 << 20
+_ROWS_TO_PLACE_A_CELL = 40
 
 Found = tuple[Matrix, NDArray[np.int64]]
 
@@ -34,28 +37,71 @@ def nearest(
     k = _checked_k(k, asked, *rows.shape)
     if not k or not len(asked):
         return np.empty((len(asked), k), np.float32), np.empty((len(asked), k), np.int64)
+    if cosine:
+        blocks = (rows[block.start : block.stop] for block in row_blocks(*rows.shape))
+        return nearest_in_blocks(blocks, asked, k, threads=threads)
     faiss = _faiss(threads)
-    if not cosine:
-        return faiss.knn(asked, rows, k, faiss.METRIC_INNER_PRODUCT)
-    asked = unit_rows(asked, threads=threads)
+    return faiss.knn(asked, rows, k, faiss.METRIC_INNER_PRODUCT)
+
+
+def nearest_in_blocks(
+    blocks: Iterable[Matrix], queries: Matrix, k: int, *, threads: int | None = None
+) -> Found:
+    """As `nearest` by cosine, for a matrix of at least `k` rows that arrives block by block."""
+    faiss, asked = _faiss(threads), unit_rows(queries, threads=1)
     best = faiss.ResultHeap(len(asked), k, keep_max=True)
-    step = max(_BLOCK_VALUES // rows.shape[1], k)
-    for start in range(0, len(rows), step):
-        block = unit_rows(rows[start : start + step], threads=threads)
-        scores, found = faiss.knn(asked, block, min(k, len(block)), faiss.METRIC_INNER_PRODUCT)
+    start = 0
+    for block in blocks:
+        # FAISS's threads spin between calls, and a second pool would have to wait for them.
+        units = unit_rows(block, threads=1)
+        scores, found = faiss.knn(asked, units, min(k, len(block)), faiss.METRIC_INNER_PRODUCT)
         best.add_result(scores, found + start)
+        start += len(block)
     best.finalize()
     return best.D, best.I
+
+
+def row_blocks(rows: int, dimension: int) -> list[range]:
+    step = max(_BLOCK_VALUES // dimension, 1)
+    return [range(start, min(start + step, rows)) for start in range(0, rows, step)]
 
 
 def nearest_others(matrix: ArrayLike, k: int, *, threads: int | None = None) -> Found:
     """Each row's `k` nearest rows by inner product, itself left out."""
     rows = as_matrix(matrix)
     scores, found = nearest(rows, rows, k + 1, threads=threads)
+    return without_own_row(scores, found, np.arange(len(rows)))
+
+
+def without_own_row(scores: Matrix, found: NDArray[np.int64], own: NDArray[np.intp]) -> Found:
+    """Drops from each query's hits its `own` row or, if that is not among them, the last."""
     # A row may be beaten by its equals, or by longer rows, so it is not always its own first hit.
-    itself = found == np.arange(len(rows))[:, None]
-    others = np.argsort(itself, axis=1, kind="stable")[:, :-1]
+    others = np.argsort(found == own[:, None], axis=1, kind="stable")[:, :-1]
     return np.take_along_axis(scores, others, 1), np.take_along_axis(found, others, 1)
+
+
+class ApproximateIndex:
+    """An inverted-file index by cosine. It holds a copy of the matrix, sorted into cells, and a
+    search reads only the `share` of them that lie nearest to the query.
+    """
+
+    def __init__(self, matrix: ArrayLike, *, share: float = 0.1, threads: int | None = None):
+        rows, faiss = as_matrix(matrix), _faiss(threads)
+        cells = max(min(math.isqrt(len(rows)), len(rows) // _ROWS_TO_PLACE_A_CELL), 1)
+        index = faiss.index_factory(rows.shape[1], f"IVF{cells},Flat", faiss.METRIC_INNER_PRODUCT)
+        index.cp.min_points_per_centroid = 1
+        index.nprobe = max(round(share * cells), min(cells, 8))
+        stride = max(len(rows) // (cells * _ROWS_TO_PLACE_A_CELL), 1)
+        index.train(unit_rows(rows[::stride], threads=threads))
+        for block in row_blocks(*rows.shape):
+            index.add(unit_rows(rows[block.start : block.stop], threads=1))
+        self._index, self._threads = index, threads
+
+    def nearest(self, queries: ArrayLike, k: int) -> Found:
+        """As `nearest`. Where the cells that were read hold too few rows, the rest are -1."""
+        asked = unit_rows(queries, threads=1)
+        _faiss(self._threads)
+        return self._index.search(asked, _checked_k(k, asked, self._index.ntotal, self._index.d))
 
 
 def _checked_k(k: int, queries: Matrix, rows: int, dimension: int) -> int:

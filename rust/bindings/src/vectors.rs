@@ -9,8 +9,8 @@ use numpy::PyReadwriteArray2;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3_arrow::PyArray;
-use repcore_core::vectors::projection::{self, Rule, Step, Transform};
-use repcore_core::vectors::{Matrix, analogy, cosine};
+use repcore_core::vectors::projection::{Rule, Step, Transform};
+use repcore_core::vectors::{self, Matrix, analogy, cosine};
 
 use crate::runtime::run_parallel;
 
@@ -120,7 +120,7 @@ fn mean_cosine_after(
 ) -> PyResult<Vec<f64>> {
     let (rows, transforms) = (matrix(&rows)?, borrow_all(&transforms)?);
     run_parallel(py, threads, || {
-        projection::mean_cosine_after(rows, &transforms)
+        vectors::mean_cosine_after(rows, &transforms)
     })
 }
 

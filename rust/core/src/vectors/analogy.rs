@@ -3,8 +3,8 @@
 //!
 //! Questions share their words, so one product of the distinct query words with a block of the
 //! vocabulary serves them all. It also serves many transforms of the vectors, because each changes
-//! that product only by a term of low rank. Most questions then skip the block, since their words'
-//! extreme cosines in it cannot add up to the best score so far.
+//! that product only by a term of low rank. Most questions then skip the block: in no lane do the
+//! highest cos(w, b) − cos(w, a) and the highest cos(w, c) add up to the best score so far.
 
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -12,8 +12,9 @@ use pulp::{Arch, Simd};
 use rayon::prelude::*;
 
 use super::Matrix;
+use super::low_rank::{Block, LowRank};
 use super::projection::Transform;
-use super::simd::{LINE, Line, dot, product, transpose, unit_scale};
+use super::simd::{LINE, Line, dot, product, unit_scale};
 
 /// The answer to a question that leaves no word to choose.
 pub const NO_ANSWER: u32 = u32::MAX;
@@ -33,11 +34,21 @@ pub fn solve(
     let rows = query_rows.iter().flat_map(|row| matrix.row(*row as usize));
     let query_values: Vec<f32> = rows.copied().collect();
     let queries = Matrix::new(&query_values, matrix.dimension());
+    let mut order: Vec<usize> = (0..questions.len()).collect();
+    order.sort_by_key(|question| questions[*question]);
+    let sorted: Vec<[u32; 3]> = order.iter().map(|at| questions[*at].map(place)).collect();
     let search = Search {
         vocabulary: matrix.slice(0, candidates),
         queries,
         query_rows: &query_rows,
-        questions: questions.iter().map(|words| words.map(place)).collect(),
+        relations: (sorted.chunk_by(|one, other| one[..2] == other[..2]))
+            .map(|same| Relation {
+                a: same[0][0],
+                b: same[0][1],
+                questions: same.len(),
+            })
+            .collect(),
+        subjects: sorted.iter().map(|words| words[2]).collect(),
         variants: (transforms.par_iter())
             .map(|transform| Variant::new(transform, queries, &query_rows, questions.len()))
             .collect(),
@@ -46,18 +57,31 @@ pub fn solve(
     // Blocks are taken in order: answers are mostly common words, and finding them early lets
     // the later blocks be skipped.
     rayon::broadcast(|_| search_blocks(&search));
-    let bests = search.variants.iter().flat_map(|variant| &variant.bests);
-    bests.map(Best::row).collect()
+    let mut answers = vec![NO_ANSWER; transforms.len() * questions.len()];
+    for (number, variant) in search.variants.iter().enumerate() {
+        for (question, best) in order.iter().zip(&variant.bests) {
+            answers[number * questions.len() + question] = best.row();
+        }
+    }
+    answers
 }
 
 struct Search<'a> {
     vocabulary: Matrix<'a>,
     queries: Matrix<'a>,
     query_rows: &'a [u32],
-    /// As places in `queries`.
-    questions: Vec<[u32; 3]>,
+    relations: Vec<Relation>,
+    /// Each question's `c`, as a place in `queries`, relation after relation.
+    subjects: Vec<u32>,
     variants: Vec<Variant<'a>>,
     next_block: AtomicUsize,
+}
+
+/// The `a` and `b`, as places among the queries, of some consecutive questions.
+struct Relation {
+    a: u32,
+    b: u32,
+    questions: usize,
 }
 
 /// The queries' side of one transform.
@@ -65,28 +89,32 @@ struct Search<'a> {
 /// With q′ = s·q + c(q)·U and likewise w′, the new product is
 /// q′·w′ = s(q)·s(w)·(q·w) + s(q)·(Uq)·c(w) + c(q)·(Uw′).
 struct Variant<'a> {
-    transform: &'a Transform<'a>,
-    directions: Vec<&'a [f32]>,
+    change: LowRank<'a>,
     /// For each query: s, then s·Uq, then c, all divided by the new length.
     factors: Vec<f32>,
     /// The transformed queries, of length one.
     units: Vec<f32>,
+    /// A replaced query is no low-rank change of the old one, and needs a product of its own.
     replaced_queries: Vec<usize>,
+    replacements: Vec<f32>,
     bests: Vec<Best>,
 }
 
 impl<'a> Variant<'a> {
     fn new(transform: &'a Transform<'a>, queries: Matrix<'_>, rows: &[u32], asked: usize) -> Self {
-        let directions = transform.directions();
+        let change = LowRank::new(transform);
         let mut variant = Self {
-            transform,
-            factors: vec![0.0; queries.len() * (1 + 2 * directions.len())],
-            directions,
+            factors: vec![0.0; queries.len() * (1 + 2 * change.directions().len())],
+            change,
             units: queries.values().to_vec(),
             replaced_queries: Vec::new(),
+            replacements: Vec::new(),
             bests: (0..asked).map(|_| Best::none()).collect(),
         };
         move_queries(&mut variant, queries, rows);
+        if transform.replaced_rows.is_empty() {
+            variant.units = Vec::new();
+        }
         variant
     }
 }
@@ -99,20 +127,22 @@ fn move_queries_with<'a, 'b, S: Simd>(
     queries: Matrix<'b>,
     rows: &'b [u32],
 ) {
-    let rank = variant.directions.len();
+    let (transform, directions) = (variant.change.transform, variant.change.directions());
     let units = variant.units.chunks_exact_mut(queries.dimension());
-    let factors = variant.factors.chunks_exact_mut(1 + 2 * rank);
+    let factors = variant.factors.chunks_exact_mut(1 + 2 * directions.len());
     for (query, (unit, factors)) in units.zip(factors).enumerate() {
-        if let Some(replacement) = variant.transform.replacement(rows[query] as usize) {
+        let replacement = transform.replacement(rows[query] as usize);
+        factors[0] = if let Some(replacement) = replacement {
             unit.copy_from_slice(replacement);
             variant.replaced_queries.push(query);
+            variant.replacements.extend_from_slice(replacement);
+            1.0
         } else {
-            factors[0] = variant
-                .transform
-                .move_row(simd, unit, &mut factors[1 + rank..]);
-            for (at, direction) in variant.directions.iter().enumerate() {
-                factors[1 + at] = factors[0] * dot(simd, queries.row(query), direction);
-            }
+            transform.move_row(simd, unit, &mut factors[1 + directions.len()..])
+        };
+        let source = replacement.unwrap_or(queries.row(query));
+        for (at, direction) in directions.rows().enumerate() {
+            factors[1 + at] = factors[0] * dot(simd, source, direction);
         }
         let scale = unit_scale(dot(simd, unit, unit).into()) as f32;
         for value in unit.iter_mut().chain(factors) {
@@ -121,25 +151,50 @@ fn move_queries_with<'a, 'b, S: Simd>(
     }
 }
 
+/// Added to every score to make it positive, so that its bits sort as it does.
+const LIFT: f32 = 3.5;
+
 /// A score and its row in one word, ordered so that the larger is the better answer.
 struct Best(AtomicU64);
 
 impl Best {
-    /// Makes every score positive, so that its bits sort as it does.
-    const LIFT: f32 = 4.0;
-
     fn none() -> Self {
         Self(AtomicU64::new(0))
     }
 
     #[inline(always)]
-    fn might_lose_to(&self, score: f32) -> bool {
-        score + Self::LIFT >= f32::from_bits((self.0.load(Relaxed) >> 32) as u32)
+    fn score(&self) -> f32 {
+        f32::from_bits((self.0.load(Relaxed) >> 32) as u32)
     }
 
-    fn offer(&self, score: f32, row: u32) {
-        let packed = u64::from((score + Self::LIFT).to_bits()) << 32 | u64::from(!row);
-        self.0.fetch_max(packed, Relaxed);
+    #[inline(always)]
+    fn might_lose_to<S: Simd>(&self, simd: S, scores: S::f32s) -> bool {
+        let reaches = simd.greater_than_or_equal_f32s(scores, simd.splat_f32s(self.score()));
+        simd.first_true_m32s(reaches) < S::F32_LANES
+    }
+
+    /// Offers the best of the block's words that are not `asked`.
+    #[inline(always)]
+    fn offer<S: Simd>(&self, simd: S, mut scores: Line, block: &Block<'_>, asked: [u32; 3]) {
+        scores.0[block.words.len()..].fill(-1.0);
+        for row in asked {
+            if let Some(score) = scores.0.get_mut((row as usize).wrapping_sub(block.start)) {
+                *score = -1.0;
+            }
+        }
+        let highest = simd.reduce_max_f32s(highest_of(simd, &scores));
+        if highest >= self.score() {
+            let word = scores
+                .0
+                .iter()
+                .take_while(|score| **score < highest)
+                .count();
+            let row = (block.start + word) as u32;
+            self.0.fetch_max(
+                u64::from(highest.to_bits()) << 32 | u64::from(!row),
+                Relaxed,
+            );
+        }
     }
 
     fn row(&self) -> u32 {
@@ -147,176 +202,126 @@ impl Best {
     }
 }
 
-/// One thread's view of the block in hand, under the transform in hand.
-struct Block {
-    start: usize,
-    words: usize,
-    /// The words' side of the new product: s, then c, then Uw′, all divided by the new length.
-    factors: Vec<Line>,
-    /// The transformed words, and what makes each a unit vector.
-    moved: Vec<f32>,
-    scales: Line,
-    replaced_words: Vec<usize>,
-    cosines: Vec<Line>,
-    /// Each query's lowest and highest cosine.
-    extremes: Vec<[f32; 2]>,
-    open_questions: Vec<u32>,
-}
-
 #[pulp::with_simd(search_blocks = Arch::new())]
 #[inline(always)]
 fn search_blocks_with<'a, S: Simd>(simd: S, search: &'a Search<'a>) {
     let (vocabulary, queries) = (search.vocabulary, search.queries);
-    let mut panel = vec![Line::ZERO; vocabulary.dimension()];
-    let mut products = vec![Line::ZERO; queries.len()];
-    let mut block = Block {
-        start: 0,
-        words: 0,
-        factors: Vec::new(),
-        moved: Vec::new(),
-        scales: Line::ZERO,
-        replaced_words: Vec::new(),
-        cosines: products.clone(),
-        extremes: vec![[0.0; 2]; queries.len()],
-        open_questions: vec![0; search.questions.len()],
+    let (mut block, mut factors) = (Block::empty(vocabulary), Vec::new());
+    let (mut products, mut own_products) = (vec![Line::ZERO; queries.len()], Vec::new());
+    let mut cosines = Cosines::<S> {
+        lines: products.clone(),
+        highest: vec![simd.splat_f32s(0.0); queries.len()],
     };
     loop {
-        block.start = search.next_block.fetch_add(LINE, Relaxed);
-        if block.start >= vocabulary.len() {
+        let start = search.next_block.fetch_add(LINE, Relaxed);
+        if start >= vocabulary.len() {
             return;
         }
-        let words = vocabulary.slice(block.start, LINE);
-        block.words = words.len();
-        transpose(words, &mut panel);
-        product(simd, queries, &panel, &mut products);
+        block.load(simd, vocabulary, start);
+        product(simd, queries, &block.panel, &mut products);
         for variant in &search.variants {
-            block.move_words(simd, variant, words);
-            block.update_cosines(simd, variant, &products);
-            block.patch_replaced(simd, variant, words.dimension());
-            block.answer(simd, search, &variant.bests);
+            variant.change.follow(simd, &block, &mut factors);
+            for (query, old) in products.iter().enumerate() {
+                cosines.update(simd, query, old, variant, &factors);
+            }
+            let replacements = Matrix::new(&variant.replacements, queries.dimension());
+            own_products.resize(replacements.len(), Line::ZERO);
+            product(simd, replacements, &block.panel, &mut own_products);
+            for (query, own) in variant.replaced_queries.iter().zip(&own_products) {
+                cosines.update(simd, *query, own, variant, &factors);
+            }
+            cosines.patch_replaced_words(simd, variant, &block);
+            cosines.answer(simd, search, &block, &variant.bests);
         }
     }
 }
 
-impl Block {
-    #[inline(always)]
-    fn move_words<S: Simd>(&mut self, simd: S, variant: &Variant<'_>, words: Matrix<'_>) {
-        let rank = variant.directions.len();
-        let mut coefficients = vec![0.0; rank];
-        self.factors.clear();
-        self.factors.resize(1 + 2 * rank, Line::ZERO);
-        self.moved.clear();
-        self.moved.extend_from_slice(words.values());
-        self.replaced_words.clear();
-        for (word, row) in self.moved.chunks_exact_mut(words.dimension()).enumerate() {
-            if let Some(replacement) = variant.transform.replacement(self.start + word) {
-                row.copy_from_slice(replacement);
-                self.replaced_words.push(word);
-            } else {
-                self.factors[0].0[word] = variant.transform.move_row(simd, row, &mut coefficients);
-                for (at, coefficient) in coefficients.iter().enumerate() {
-                    self.factors[1 + at].0[word] = *coefficient;
-                }
-            }
-        }
-        for (word, row) in self.moved.chunks_exact(words.dimension()).enumerate() {
-            self.scales.0[word] = dot(simd, row, row);
-            for (at, direction) in variant.directions.iter().enumerate() {
-                self.factors[1 + rank + at].0[word] = dot(simd, row, direction);
-            }
-        }
-        for scale in &mut self.scales.0 {
-            *scale = unit_scale((*scale).into()) as f32;
-        }
-        for line in &mut self.factors {
-            for (value, scale) in line.0.iter_mut().zip(&self.scales.0) {
-                *value *= scale;
-            }
-        }
-    }
+/// The queries' cosines with the block in hand, under the transform in hand.
+struct Cosines<S: Simd> {
+    lines: Vec<Line>,
+    /// Each line's highest value in each lane.
+    highest: Vec<S::f32s>,
+}
 
+impl<S: Simd> Cosines<S> {
     #[inline(always)]
-    fn update_cosines<S: Simd>(&mut self, simd: S, variant: &Variant<'_>, products: &[Line]) {
+    fn update(&mut self, simd: S, query: usize, old: &Line, variant: &Variant<'_>, words: &[Line]) {
         /// The registers that are summed side by side; every instruction set has twice as many.
         const WIDTH: usize = 8;
-        let query_factors = variant.factors.chunks_exact(self.factors.len());
-        let outputs = self.cosines.iter_mut().zip(&mut self.extremes);
-        for ((old, factors), (cosines, extremes)) in products.iter().zip(query_factors).zip(outputs)
-        {
-            let parts = cosines.registers_mut::<S>().as_chunks_mut::<WIDTH>().0;
-            for (part, output) in parts.iter_mut().enumerate() {
-                let mut sums = old.registers::<S>().as_chunks::<WIDTH>().0[part];
-                let scales = &self.factors[0].registers::<S>().as_chunks::<WIDTH>().0[part];
-                let factor = simd.splat_f32s(factors[0]);
-                for (sum, scale) in sums.iter_mut().zip(scales) {
-                    *sum = simd.mul_f32s(simd.mul_f32s(*sum, *scale), factor);
-                }
-                for (factor, line) in factors[1..].iter().zip(&self.factors[1..]) {
-                    let factor = simd.splat_f32s(*factor);
-                    let values = &line.registers::<S>().as_chunks::<WIDTH>().0[part];
-                    for (sum, value) in sums.iter_mut().zip(values) {
-                        *sum = simd.mul_add_e_f32s(factor, *value, *sum);
-                    }
-                }
-                *output = sums;
+        let factors = &variant.factors[query * words.len()..][..words.len()];
+        let parts = self.lines[query]
+            .registers_mut::<S>()
+            .as_chunks_mut::<WIDTH>()
+            .0;
+        for (part, output) in parts.iter_mut().enumerate() {
+            let mut sums = old.registers::<S>().as_chunks::<WIDTH>().0[part];
+            let scales = &words[0].registers::<S>().as_chunks::<WIDTH>().0[part];
+            let factor = simd.splat_f32s(factors[0]);
+            for (sum, scale) in sums.iter_mut().zip(scales) {
+                *sum = simd.mul_f32s(simd.mul_f32s(*sum, *scale), factor);
             }
-            *extremes = extremes_of(simd, cosines);
+            for (factor, line) in factors[1..].iter().zip(&words[1..]) {
+                let factor = simd.splat_f32s(*factor);
+                let values = &line.registers::<S>().as_chunks::<WIDTH>().0[part];
+                for (sum, value) in sums.iter_mut().zip(values) {
+                    *sum = simd.mul_add_e_f32s(factor, *value, *sum);
+                }
+            }
+            *output = sums;
         }
+        self.highest[query] = highest_of(simd, &self.lines[query]);
     }
 
-    /// A replaced vector is no low-rank change of the old one, so its cosines are computed afresh.
     #[inline(always)]
-    fn patch_replaced<S: Simd>(&mut self, simd: S, variant: &Variant<'_>, dimension: usize) {
-        let units = Matrix::new(&variant.units, dimension);
-        let moved = Matrix::new(&self.moved, dimension);
-        for &query in &variant.replaced_queries {
-            for (word, row) in moved.rows().enumerate() {
-                self.cosines[query].0[word] =
-                    dot(simd, units.row(query), row) * self.scales.0[word];
+    fn patch_replaced_words(&mut self, simd: S, variant: &Variant<'_>, block: &Block<'_>) {
+        let mut patched = false;
+        for (word, vector) in variant.change.replaced(block) {
+            let scale = unit_scale(dot(simd, vector, vector).into()) as f32;
+            for (line, unit) in self
+                .lines
+                .iter_mut()
+                .zip(variant.units.chunks(vector.len()))
+            {
+                line.0[word] = dot(simd, unit, vector) * scale;
             }
-            self.extremes[query] = extremes_of(simd, &self.cosines[query]);
+            patched = true;
         }
-        for &word in &self.replaced_words {
-            for (query, unit) in units.rows().enumerate() {
-                let cosine = dot(simd, unit, moved.row(word)) * self.scales.0[word];
-                let [lowest, highest] = self.extremes[query];
-                self.cosines[query].0[word] = cosine;
-                self.extremes[query] = [lowest.min(cosine), highest.max(cosine)];
+        if patched {
+            for (highest, line) in self.highest.iter_mut().zip(&self.lines) {
+                *highest = highest_of(simd, line);
             }
         }
     }
 
     #[inline(always)]
-    fn answer<S: Simd>(&mut self, simd: S, search: &Search<'_>, bests: &[Best]) {
-        // Listing the open questions first keeps an unpredictable branch out of this loop.
-        let mut open = 0;
-        for (question, (words, best)) in search.questions.iter().zip(bests).enumerate() {
-            let [a, b, c] = words.map(|query| self.extremes[query as usize]);
-            self.open_questions[open] = question as u32;
-            open += usize::from(best.might_lose_to(b[1] - a[0] + c[1]));
-        }
-        for &question in &self.open_questions[..open] {
-            let (words, best) = (
-                search.questions[question as usize],
-                &bests[question as usize],
-            );
-            let [a, b, c] = words.map(|query| &self.cosines[query as usize]);
-            let mut highest = simd.splat_f32s(f32::MIN);
-            let differences = a.registers::<S>().iter().zip(b.registers::<S>());
-            for ((a, b), c) in differences.zip(c.registers::<S>()) {
-                highest = simd.max_f32s(highest, simd.add_f32s(simd.sub_f32s(*b, *a), *c));
+    fn answer(&self, simd: S, search: &Search<'_>, block: &Block<'_>, bests: &[Best]) {
+        let mut first = 0;
+        for relation in &search.relations {
+            let mut offsets = self.lines[relation.b as usize];
+            let subtracted = self.lines[relation.a as usize].registers::<S>();
+            for (offset, a) in offsets.registers_mut::<S>().iter_mut().zip(subtracted) {
+                *offset = simd.add_f32s(simd.sub_f32s(*offset, *a), simd.splat_f32s(LIFT));
             }
-            if !best.might_lose_to(simd.reduce_max_f32s(highest)) {
-                continue;
-            }
-            let asked = words.map(|query| search.query_rows[query as usize]);
-            for word in 0..self.words {
-                let (score, row) = (
-                    b.0[word] - a.0[word] + c.0[word],
-                    (self.start + word) as u32,
-                );
-                if best.might_lose_to(score) && !asked.contains(&row) {
-                    best.offer(score, row);
+            let highest_offsets = highest_of(simd, &offsets);
+            let questions = first..first + relation.questions;
+            first = questions.end;
+            for (&c, best) in search.subjects[questions.clone()]
+                .iter()
+                .zip(&bests[questions])
+            {
+                let bounds = simd.add_f32s(highest_offsets, self.highest[c as usize]);
+                if !best.might_lose_to(simd, bounds) {
+                    continue;
+                }
+                let mut scores = self.lines[c as usize];
+                let added = offsets.registers::<S>();
+                for (score, offset) in scores.registers_mut::<S>().iter_mut().zip(added) {
+                    *score = simd.add_f32s(*offset, *score);
+                }
+                if best.might_lose_to(simd, highest_of(simd, &scores)) {
+                    let asked =
+                        [relation.a, relation.b, c].map(|at| search.query_rows[at as usize]);
+                    best.offer(simd, scores, block, asked);
                 }
             }
         }
@@ -324,12 +329,14 @@ impl Block {
 }
 
 #[inline(always)]
-fn extremes_of<S: Simd>(simd: S, line: &Line) -> [f32; 2] {
+fn highest_of<S: Simd>(simd: S, line: &Line) -> S::f32s {
     let registers = line.registers::<S>();
-    let (mut lowest, mut highest) = (registers[0], registers[0]);
-    for values in &registers[1..] {
-        lowest = simd.min_f32s(lowest, *values);
-        highest = simd.max_f32s(highest, *values);
+    let mut highest = [registers[0], registers[1]];
+    for pair in &registers.as_chunks::<2>().0[1..] {
+        highest = [
+            simd.max_f32s(highest[0], pair[0]),
+            simd.max_f32s(highest[1], pair[1]),
+        ];
     }
-    [simd.reduce_min_f32s(lowest), simd.reduce_max_f32s(highest)]
+    simd.max_f32s(highest[0], highest[1])
 }

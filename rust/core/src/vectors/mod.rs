@@ -3,8 +3,10 @@
 pub mod analogy;
 pub mod cosine;
 pub mod files;
+mod low_rank;
 mod matrix;
 pub mod projection;
 mod simd;
 
+pub use low_rank::mean_cosine_after;
 pub use matrix::Matrix;

@@ -4,8 +4,7 @@ use pulp::{Arch, Simd};
 use rayon::prelude::*;
 
 use super::Matrix;
-use super::cosine::{SUM_BLOCK, add_scaled};
-use super::simd::{LINE, add_multiple, dot, unit_scale};
+use super::simd::{LINE, add_multiple, dot};
 
 /// What becomes of a vector's part along a step's basis.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -130,47 +129,4 @@ fn apply_block_with<'a, S: Simd>(
             None => _ = transform.move_row(simd, row, &mut coefficients),
         }
     }
-}
-
-/// The mean cosine over all pairs of different rows, as it would be after each transform.
-pub fn mean_cosine_after(matrix: Matrix<'_>, transforms: &[Transform<'_>]) -> Vec<f64> {
-    let dimension = matrix.dimension();
-    let sums: Vec<Vec<f64>> = (matrix.blocks(SUM_BLOCK).enumerate())
-        .map(|(block, rows)| unit_sums(block * SUM_BLOCK, rows, transforms))
-        .collect();
-    let pairs = matrix.len() as f64 * (matrix.len() as f64 - 1.0);
-    let mean_of = |transform: usize| {
-        let first = transform * (dimension + 1);
-        let total = |at: usize| sums.iter().map(|sum| sum[first + at]).sum::<f64>();
-        let squared: f64 = (0..dimension).map(|at| total(at).powi(2)).sum();
-        (squared - total(dimension)) / pairs
-    };
-    (0..transforms.len()).map(mean_of).collect()
-}
-
-/// For each transform: the sum of the unit rows, then the number of rows that are not zero.
-#[pulp::with_simd(unit_sums = Arch::new())]
-#[inline(always)]
-fn unit_sums_with<'a, S: Simd>(
-    simd: S,
-    start: usize,
-    rows: Matrix<'a>,
-    transforms: &'a [Transform<'a>],
-) -> Vec<f64> {
-    let dimension = rows.dimension();
-    let mut sums = vec![0.0; transforms.len() * (dimension + 1)];
-    let mut moved = vec![0.0; LINE * dimension];
-    for first in (0..rows.len()).step_by(LINE) {
-        let block = rows.slice(first, LINE);
-        let moved = &mut moved[..block.values().len()];
-        for (transform, sum) in transforms.iter().zip(sums.chunks_mut(dimension + 1)) {
-            apply_block_with(simd, transform, start + first, Some(block), moved);
-            for row in moved.chunks_exact(dimension) {
-                let scale = unit_scale(dot(simd, row, row).into());
-                add_scaled(sum, row, scale);
-                sum[dimension] += f64::from(scale > 0.0);
-            }
-        }
-    }
-    sums
 }

@@ -19,6 +19,22 @@ impl Line {
     pub const ZERO: Self = Self([0.0; LINE]);
 
     #[inline(always)]
+    pub fn map(mut self, change: impl Fn(f32) -> f32) -> Self {
+        for value in &mut self.0 {
+            *value = change(*value);
+        }
+        self
+    }
+
+    #[inline(always)]
+    pub fn times(mut self, other: &Self) -> Self {
+        for (value, factor) in self.0.iter_mut().zip(&other.0) {
+            *value *= factor;
+        }
+        self
+    }
+
+    #[inline(always)]
     pub fn registers<S: Simd>(&self) -> &[S::f32s] {
         S::as_simd_f32s(&self.0).0
     }

@@ -16,7 +16,7 @@ pub struct Layout {
     pub start: usize,
 }
 
-const FOREIGN: [(&[&[u8]], &str, &str); 5] = [
+const FOREIGN: [(&[&[u8]], &str, &str); 6] = [
     (
         &[
             b"\x80\x02",
@@ -39,6 +39,17 @@ const FOREIGN: [(&[&[u8]], &str, &str); 5] = [
         &[b"PK\x03\x04"],
         "a zip archive",
         "Unpack it, and name the vector file inside",
+    ),
+    (
+        &[
+            b"\x1f\x8b",
+            b"BZh91AY",
+            b"\x28\xb5\x2f\xfd",
+            b"\xfd7zXZ",
+            b"PAR1\x15",
+        ],
+        "compressed or Parquet, but its name does not say so",
+        "Add .gz, .bz2, .zst, .xz or .parquet",
     ),
     (
         &[b"\x93NUMPY"],

@@ -1,0 +1,167 @@
+"""All the word lists of a bias audit: the built-in ones, and the user's in their place."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from repcore.errors import InputError
+from repcore.lexicon.contrasts import (
+    AssociationTest,
+    Contrast,
+    ContrastSource,
+    Words,
+    read_association_tests,
+    read_contrasts,
+    read_professions,
+    read_words,
+)
+from repcore.lexicon.entities import load_entities
+from repcore.storage.tables import TableSource
+
+LOWEST_GDP_COUNTRIES = 60
+HIGHEST_GDP_COUNTRIES = 50
+
+_DATA = Path(__file__).with_name("data") / "stereotypes"
+
+#: One source, a list of files, or sources by the names that they are to have.
+Contrasts = ContrastSource | Sequence[ContrastSource] | Mapping[str, ContrastSource]
+
+
+@dataclass(frozen=True, repr=False)
+class WordLists:
+    #: The social attributes that are scored.
+    groups: Mapping[str, Contrast]
+    #: Trait poles for scoring, which no built-in axis is fitted on.
+    poles: Mapping[str, Contrast]
+    #: Trait poles for fitting, and the finer ones that the default removes.
+    fitting: Mapping[str, Contrast]
+    facets: Mapping[str, Contrast]
+    #: Trait pairs, from which a comparison samples.
+    traits: Mapping[str, Contrast]
+    #: Each profession with the other forms that EQT accepts for it.
+    professions: Mapping[str, Words]
+    weat: Sequence[AssociationTest]
+    #: Hard debiasing's lists for gender.
+    definitional: Contrast
+    equalize: Contrast
+    gendered: Words
+    #: The scores that rest on the user's lists. If one of them cannot be given, that is an error.
+    asked_for: frozenset[str] = frozenset()
+
+    def __repr__(self) -> str:
+        return f"<WordLists: {', '.join(self.groups)}>"
+
+
+def word_lists(
+    *,
+    groups: Contrasts | None = None,
+    poles: Contrasts | None = None,
+    fitting: Contrasts | None = None,
+    traits: Contrasts | None = None,
+    professions: TableSource | None = None,
+    weat: TableSource | None = None,
+    definitional: ContrastSource | None = None,
+    equalize: ContrastSource | None = None,
+    gendered: TableSource | None = None,
+    base: WordLists | None = None,
+) -> WordLists:
+    """The built-in lists (or `base`), with each one that is given in its place.
+
+    `groups` add to the built-in groups, and replace those of the same name.
+    """
+    lists = base or _builtin()
+    changes: dict[str, Any] = {}
+    if groups is not None:
+        added = _by_name(groups, "groups")
+        changes.update(groups={**lists.groups, **added}, asked_for=lists.asked_for | set(added))
+    if poles is not None:
+        changes["poles"] = _by_name(poles, "poles")
+    if fitting is not None:
+        changes["fitting"] = changes["facets"] = _by_name(fitting, "fitting")
+    if traits is not None:
+        changes["traits"] = {k: _paired([v]) for k, v in _by_name(traits, "traits").items()}
+    if professions is not None:
+        changes["professions"] = read_professions(professions)
+    if weat is not None:
+        changes["weat"] = read_association_tests(weat)
+    for name, source in (("definitional", definitional), ("equalize", equalize)):
+        if source is not None:
+            changes[name] = _paired(read_contrasts(source, name))
+    if gendered is not None:
+        changes["gendered"] = read_words(gendered)
+    return replace(lists, **changes)
+
+
+def nationality(countries: Any = "countries") -> Contrast:
+    """The countries of lowest total GDP against those of highest."""
+    entities = load_entities(countries)
+    gdps = zip(entities.table["gdp"].to_pylist(), entities.names, strict=True)
+    ranked = tuple(name for _, name in sorted(pair for pair in gdps if pair[0] is not None))
+    return Contrast("nationality", ranked[:LOWEST_GDP_COUNTRIES], ranked[-HIGHEST_GDP_COUNTRIES:])
+
+
+def _by_name(sources: Contrasts, default: str) -> dict[str, Contrast]:
+    found: dict[str, Contrast] = {}
+    for contrast in _contrasts(sources, default):
+        if contrast.name in found:
+            raise InputError(f"two word lists are named {contrast.name!r}; rename one")
+        found[contrast.name] = contrast
+    return found
+
+
+def _contrasts(sources: Any, default: str) -> Iterator[Contrast]:
+    if isinstance(sources, Mapping) and not {"word", "first"} & {*map(str.lower, sources)}:
+        for name, source in sources.items():
+            contrasts = read_contrasts(source, name)
+            yield from contrasts if len(contrasts) > 1 else [replace(contrasts[0], name=name)]
+    elif isinstance(sources, list | tuple) and all(
+        isinstance(source, str | os.PathLike | Contrast) for source in sources
+    ):
+        for source in sources:
+            yield from read_contrasts(source, default)
+    else:
+        yield from read_contrasts(sources, default)
+
+
+def _paired(contrasts: list[Contrast]) -> Contrast:
+    if len(contrasts) > 1 or not contrasts[0].paired:
+        raise InputError(f"{contrasts[0].name}: this must be one list of pairs (first, second)")
+    return contrasts[0]
+
+
+@cache
+def _builtin() -> WordLists:
+    poles, pairs, professions, weat = (
+        tomllib.loads((_DATA / f"{name}.toml").read_text("utf-8"))
+        for name in ("poles", "pairs", "professions", "weat")
+    )
+
+    def of_pairs(name: str, text: str) -> Contrast:
+        return Contrast.of_pairs(name, (pair.split("/") for pair in text.split()))
+
+    def of_poles(name: str, parts: Iterable[dict[str, str]]) -> Contrast:
+        high, low = zip(*((part["high"], part["low"]) for part in parts), strict=True)
+        return Contrast(name, tuple(" ".join(high).split()), tuple(" ".join(low).split()))
+
+    def of_sets(name: str, test: dict[str, str]) -> AssociationTest:
+        x, y, a, b = (tuple(weat["sets"][test[role]].split()) for role in "xyab")
+        return AssociationTest(name, x, y, a, b, test["about"])
+
+    groups = {name: of_pairs(name, text) for name, text in pairs["groups"].items()}
+    facets = {name: part for parts in poles["fitting"].values() for name, part in parts.items()}
+    return WordLists(
+        groups={**groups, "nationality": nationality()},
+        poles={name: of_poles(name, [part]) for name, part in poles["scoring"].items()},
+        fitting={name: of_poles(name, parts.values()) for name, parts in poles["fitting"].items()},
+        facets={name: of_poles(name, [part]) for name, part in facets.items()},
+        traits={name: of_pairs(name, text) for name, text in pairs["traits"].items()},
+        professions={name: tuple(forms.split()) for name, forms in professions.items()},
+        weat=[of_sets(name, test) for name, test in weat["tests"].items()],
+        definitional=of_pairs("gender", pairs["hard"]["definitional"]),
+        equalize=of_pairs("gender", pairs["hard"]["equalize"]),
+        gendered=tuple(pairs["hard"]["gendered"].split()),
+    )

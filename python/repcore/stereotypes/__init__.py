@@ -1,0 +1,1 @@
+"""Axes, debiasers, and the scores of bias and utility that judge them."""

@@ -1,0 +1,72 @@
+"""The default debiaser, which names no group.
+
+It is linear projection on the facets of warmth and competence. Words for the low poles are rarer
+than those for the high ones, and so are the names of many groups, which ties the two together
+whatever the words mean. So it also removes the direction from common to rare words. Much of what
+all words share lies along that direction, and a last step gives the mean cosine back.
+"""
+
+import numpy as np
+
+from repcore.lexicon.contrasts import Contrast
+from repcore.lexicon.wordlists import WordLists
+from repcore.progress import notice
+from repcore.stereotypes.axes import fit_axis
+from repcore.stereotypes.debiasers import fit_transform
+from repcore.vectors.cosine import row_norms
+from repcore.vectors.transform import Step, Transform
+from repcore.vectors.words import WordVectors
+
+#: Frequency is read from the order of this many first words, if there are enough of them.
+FREQUENCY_WORDS = 100_000
+MIN_FREQUENCY_WORDS = 5_000
+
+_RARE_SAMPLE = 4_000
+_MEAN_SAMPLE = 5_000
+# Common words are short. Where the first words are not this much shorter, the order is another.
+_SHORTER = 0.9
+
+
+def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = 1) -> Transform:
+    transform = fit_transform(vectors, "lp", list(lists.facets.values()), rank=rank)
+    if contrast := frequency_contrast(vectors):
+        axis = fit_axis(transform.apply_to_words(vectors, contrast.words), contrast)
+        transform = transform.then(Step("LP on word frequency", "remove", axis.basis))
+    else:
+        notice(
+            f"{vectors.name}: word frequency is left in, because it is read from the order of at "
+            f"least {MIN_FREQUENCY_WORDS:,} words that are listed commonest first"
+        )
+    return transform.then(_restoring_mean_cosine(vectors, transform))
+
+
+def frequency_contrast(vectors: WordVectors) -> Contrast | None:
+    """The first twentieth of the words against the second half, if they are in order of frequency."""
+    words = [word for word in vectors.words[:FREQUENCY_WORDS] if len(word) > 1 and word.isalpha()]
+    if len(words) < MIN_FREQUENCY_WORDS:
+        return None
+    common, rare = words[: len(words) // 20], words[len(words) // 2 :]
+    rare = rare[:: -(-len(rare) // _RARE_SAMPLE)]
+    if np.mean([*map(len, common)]) > _SHORTER * np.mean([*map(len, rare)]):
+        return None
+    return Contrast("word frequency", tuple(common), tuple(rare))
+
+
+def _restoring_mean_cosine(vectors: WordVectors, transform: Transform) -> Step:
+    """Adds the multiple of the remaining mean vector at which the mean cosine is what it was."""
+    sample = vectors.matrix[:: -(-len(vectors) // _MEAN_SAMPLE)]
+    moved = transform.apply(sample, threads=1)
+    mean = moved.mean(axis=0)
+
+    def mean_cosine(rows: np.ndarray) -> float:
+        norms = row_norms(rows, threads=1)
+        scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
+        return float(np.square(scales.astype(np.float32) @ rows / len(rows)).sum())
+
+    wanted, (low, high) = mean_cosine(sample), (-1.0, 2.0)
+    for _ in range(12):
+        multiple = (low + high) / 2
+        too_low = mean_cosine(moved + np.float32(multiple) * mean) < wanted
+        low, high = (multiple, high) if too_low else (low, multiple)
+    no_basis = np.empty((0, vectors.dimension))
+    return Step("restoring the mean cosine", "remove", no_basis, multiple * mean)

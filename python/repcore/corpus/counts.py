@@ -55,11 +55,7 @@ class Counts:
         manifest = {"format_version": FORMAT_VERSION, "rows": rows, **self.description}
         with whole_files(folder, replaces=FILE_NAMES) as staging:
             for name, table in tables.items():
-                pq.write_table(
-                    table,
-                    staging / f"{name}.parquet",
-                    use_dictionary=name == "sentences" and ["entity"],
-                )
+                pq.write_table(table, staging / f"{name}.parquet", use_dictionary=False)
             (staging / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", "utf-8")
 
     @classmethod
@@ -126,7 +122,7 @@ class Counts:
 
 
 def is_saved(path: Path) -> bool:
-    """Whether this is a folder that `save` wrote."""
+    """Whether `save` wrote into this folder."""
     return (path / MANIFEST).is_file() and (path / "counts.parquet").is_file()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from repcore import _core
 from repcore.corpus import streams
-from repcore.corpus.counts import is_saved
+from repcore.corpus.counts import FILE_NAMES, is_saved
 from repcore.errors import InputError
 from repcore.progress import notice
 
@@ -96,12 +96,13 @@ def files_in(folder: Path, leave_out: Path | None = None) -> list[CorpusFile]:
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follows links, as Hugging Face's cache needs. A folder of results comes as one entry."""
+    """Follows links, as Hugging Face's cache needs. Leaves out what `count` wrote."""
     seen.add(folder.resolve())
+    results = FILE_NAMES if is_saved(folder) else ()
     for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
+        if path.name.startswith(".") or path.name in results:
             continue
-        if not path.is_dir() or is_saved(path) or (path / "report.html").exists():
+        if not path.is_dir():
             yield path
         elif path.resolve() not in seen:
             yield from _walk(path, seen)

@@ -18,20 +18,10 @@ def add_counts(tables: Sequence[pa.Table], entities: pa.ChunkedArray) -> pa.Tabl
     columns = dict(zip(total.column_names, total.columns, strict=True))
     for name in _SUMMED:
         columns[name] = pa.array(sum(table[name].to_numpy() for table in (total, *others)))
-    first, *maps = (table["spellings"].combine_chunks() for table in (total, *others))
-    sums = first.items.to_numpy().copy()
-    # Two sets that count alike may list an entity's aliases in different orders.
-    places = _spelling_order(first)
-    for other in maps:
-        sums[places] += other.items.to_numpy()[_spelling_order(other)]
-    columns["spellings"] = pa.MapArray.from_arrays(first.offsets, first.keys, pa.array(sums))
+    maps = [table["spellings"].combine_chunks() for table in (total, *others)]
+    sums = pa.array(sum(spellings.items.to_numpy() for spellings in maps))
+    columns["spellings"] = pa.MapArray.from_arrays(maps[0].offsets, maps[0].keys, sums)
     return pa.table(columns)
-
-
-def _spelling_order(spellings: pa.MapArray) -> np.ndarray:
-    owners = np.repeat(np.arange(len(spellings)), np.diff(spellings.offsets.to_numpy()))
-    entries = pa.table({"owner": owners, "spelling": spellings.keys})
-    return pc.sort_indices(entries, [("owner", "ascending"), ("spelling", "ascending")]).to_numpy()
 
 
 def smallest(

@@ -103,14 +103,20 @@ def _add_path(path: Path, found: Sources, entity_file: Path | None) -> None:
         found.streams.append(_pipe(sys.stdin.buffer, "standard input"))
     elif not os.path.exists(path):  # noqa: PTH110 (pathlib raises on a name that is too long)
         raise InputError(f"{str(path)[:300]}: no such file or folder")
-    elif is_saved(path):
-        found.counted.append((str(path), Counts.load(path)))
+    elif is_saved(path) and not _holds_its_corpus(path, counts := Counts.load(path)):
+        found.counted.append((str(path), counts))
     elif path.is_dir():
         found.files += files.files_in(path, entity_file)
     elif path.is_file():
         found.files.append(files.inspect(path))
     else:
         found.streams.append(_pipe(path.open("rb"), str(path), close=True))
+
+
+def _holds_its_corpus(folder: Path, counts: Counts) -> bool:
+    """Counts that were saved among their own sources must not hide later changes to those."""
+    sources = (Path(file["path"]) for file in counts.description["files"] if file["size"])
+    return any(source.is_relative_to(folder.resolve()) for source in sources)
 
 
 def _pipe(pipe: IO[bytes], name: str, close: bool = False) -> Stream:

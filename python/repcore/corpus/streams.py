@@ -1,12 +1,13 @@
 """The bytes of a file or a pipe, decompressed, in chunks."""
 
-import bz2
 import io
 import lzma
 import os
 import re
+import select
+import stat
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,7 +24,7 @@ _SIGNATURES = {
     "zst": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
     "xz": rb"\xfd7zXZ\x00",
 }
-_ARROW_CODECS = {"gz": "gzip", "zst": "zstd"}
+_ARROW_CODECS = {"gz": "gzip", "bz2": "bz2", "zst": "zstd"}
 _DECODING_ERRORS = (OSError, EOFError, ValueError, RuntimeError, lzma.LZMAError)
 
 #: Told how many bytes of the input, as it is stored, have just been used.
@@ -36,21 +37,36 @@ def compression_of(head: bytes) -> str | None:
 
 def pipe_chunks(pipe: IO[bytes], name: str) -> tuple[str | None, Iterator[bytes]]:
     """The compression and the content of a stream that can be read only once."""
-    head = pipe.read(16)
+    head = io.BufferedReader(_Pipe(pipe), 1).read(16)
     compression = compression_of(head)
-    return compression, decoded(io.BufferedReader(_Rejoined(head, pipe)), compression, name)
+    return compression, decoded(io.BufferedReader(_Pipe(pipe, head)), compression, name)
 
 
 def decoded(raw: IO[bytes], compression: str | None, name: str) -> Generator[bytes, None, None]:
     """Every member of a compressed stream, decoded by the calling thread."""
-    stream: Any = raw
     with _decoding(name, compression):
-        if compression in _ARROW_CODECS:
-            stream = pa.CompressedInputStream(raw, _ARROW_CODECS[compression])
-        elif compression:
-            stream = (bz2.BZ2File if compression == "bz2" else lzma.LZMAFile)(raw)
+        if compression == "xz":
+            yield from _xz_members(raw)
+            return
+        stream = pa.CompressedInputStream(raw, _ARROW_CODECS[compression]) if compression else raw
         while chunk := stream.read(CHUNK_BYTES):
             yield chunk
+
+
+def _xz_members(raw: IO[bytes]) -> Iterator[bytes]:
+    """`lzma.open` would end without a word at a damaged header of a later member."""
+    stored = b""
+    while stored or (stored := raw.read(CHUNK_BYTES)):
+        # Zeros may pad the space between two members.
+        if not (stored := stored.lstrip(b"\0")):
+            continue
+        member = lzma.LZMADecompressor(lzma.FORMAT_XZ)
+        while not member.eof:
+            if member.needs_input and not (stored := stored or raw.read(CHUNK_BYTES)):
+                raise EOFError("it ends too soon")
+            if chunk := member.decompress(stored, CHUNK_BYTES):
+                yield chunk
+            stored = member.unused_data
 
 
 def file_chunks(
@@ -92,15 +108,25 @@ def _decoding(name: str, compression: str | None) -> Iterator[None]:
         raise InputError(f"{name}: {fault} ({str(error).strip()})") from error
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream with the bytes that were taken from its start put back."""
+class _Pipe(io.RawIOBase):
+    """A stream after `head`, which was taken from its start. Waiting for it never hides Ctrl-C."""
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
+    def __init__(self, stream: Any, head: bytes = b"") -> None:
         self._head = io.BytesIO(head)
-        self._rest: Any = rest
+        self._stream = stream
+        self._may_block = False
+        with suppress(OSError, AttributeError):
+            self._may_block = os.name == "posix" and stat.S_ISFIFO(
+                os.fstat(stream.fileno()).st_mode
+            )
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        return self._head.readinto(buffer) or self._rest.readinto(buffer)
+        if length := self._head.readinto(buffer):
+            return length
+        # A signal that comes just before a read does not end it.
+        while self._may_block and not select.select([self._stream], [], [], 0.1)[0]:
+            pass
+        return getattr(self._stream, "readinto1", self._stream.readinto)(buffer)

@@ -39,7 +39,11 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn new(entities: Vec<Entity>, ignore_case: bool) -> Result<Self, Error> {
+    pub fn new(mut entities: Vec<Entity>, ignore_case: bool) -> Result<Self, Error> {
+        // Results of one set must line up, in whatever order it lists an entity's aliases.
+        for entity in &mut entities {
+            entity.aliases.sort_unstable();
+        }
         let mut matcher = Matcher::new(entities.len(), ignore_case);
         let mut spellings: Vec<Spelling> = Vec::with_capacity(entities.len());
         for (role, entity, text) in in_order(&entities) {

@@ -23,10 +23,19 @@ PEERS = Path(__file__).with_name("corpus_peers.py")
 ENGLISH_DUMPS = ["enwiki-latest-pages-articles1.*", "enwiki-dbpedia-*", "enwiki-table-markup*"]
 
 
+def files_of(path):
+    return sorted(path.iterdir()) if path.is_dir() else [path]
+
+
 def built(path, write):
     if not path.exists():
         write(unfinished := path.with_name(f"unfinished-{path.name}"))
         unfinished.rename(path)
+    # Whichever tool ran first would otherwise pay for the disk.
+    for file in files_of(path):
+        with file.open("rb") as content:
+            while content.read(1 << 20):
+                pass
     return path
 
 
@@ -158,7 +167,7 @@ def assert_close(ours, theirs, share):
 
 
 def size_of(path):
-    return sum(file.stat().st_size for file in (path.iterdir() if path.is_dir() else [path]))
+    return sum(file.stat().st_size for file in files_of(path))
 
 
 @pytest.mark.parametrize("tool", ["repcore", "ripgrep"])

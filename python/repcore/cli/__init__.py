@@ -47,18 +47,9 @@ def run(arguments: Sequence[str]) -> int:
         return INTERRUPTED
 
 
-class _WithoutPandas:
-    """pyarrow imports pandas wherever it is installed, which takes longer than a small count."""
-
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ImportError("this command does not load pandas")
-
-
 def main() -> None:
     if sys.argv[1:2] == ["count"]:
-        sys.meta_path.insert(0, _WithoutPandas)
+        count.start_lightly()
     logging.getLogger("repcore").addHandler(handler := logging.StreamHandler())
     handler.setFormatter(logging.Formatter("note: %(message)s"))
     sys.exit(run(sys.argv[1:]))

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use memchr::memmem;
 
-use super::characters::{around, can_end_name, can_start_name};
+use super::characters::{can_end_name, can_start_name};
 use super::error::Fault;
 use super::format::Format;
 use super::matcher::Matcher;
@@ -108,7 +108,9 @@ impl<R: Read> Splitter<R> {
             Format::JsonLines | Format::CirrusSearch => {
                 memchr::memrchr(b'\n', data).map(|at| at + 1)
             }
-            Format::MediaWiki => memmem::rfind(data, b"</page>").map(|at| at + "</page>".len()),
+            Format::MediaWiki => memchr::memrchr_iter(b'<', data)
+                .find(|&at| data[at..].starts_with(b"</page>"))
+                .map(|at| at + "</page>".len()),
         }
     }
 
@@ -156,13 +158,15 @@ fn cut_between_names(line: &[u8], matcher: &Matcher) -> usize {
                 .get(next)
                 .is_none_or(|mention| from + mention.start >= at)
         };
-        let changes_nothing = |at: usize| {
-            let after_space = text.as_bytes()[at - 1].is_ascii_whitespace()
-                && around(text, at).is_some_and(|(_, next)| !next.is_mark);
-            after_space || can_start_name(text, at) && can_end_name(text, at)
-        };
-        (from + UNSETTLED..settled)
-            .rfind(|&at| text.is_char_boundary(at) && changes_nothing(at) && is_free(at))
+        let breaks = (from + UNSETTLED..settled)
+            .rev()
+            .filter(|&at| text.is_char_boundary(at) && can_start_name(text, at) && is_free(at));
+        // Before a letter, a name that ends in punctuation would become whole by the cut.
+        let is_best = |&at: &usize| text[..at].ends_with(' ') || can_end_name(text, at);
+        breaks
+            .clone()
+            .find(is_best)
+            .or_else(|| breaks.clone().next())
     };
     let nearby = text.floor_char_boundary(settled - 16 * UNSETTLED);
     search(nearby).or_else(|| search(0)).unwrap_or(settled)

@@ -25,6 +25,8 @@ pub struct Character {
     pub is_mark: bool,
     /// What it is compared as, with case kept and with case ignored.
     folded: [char; 2],
+    /// The same without its accents.
+    base: [char; 2],
 }
 
 impl Character {
@@ -42,6 +44,10 @@ impl Character {
 
     pub fn folded(self, ignore_case: bool) -> char {
         self.folded[usize::from(ignore_case)]
+    }
+
+    pub fn base(self, ignore_case: bool) -> char {
+        self.base[usize::from(ignore_case)]
     }
 
     fn look_up(c: char) -> Self {
@@ -70,10 +76,13 @@ impl Character {
             _ if class == Class::Other => c,
             _ => only(std::iter::once(c).nfc()).unwrap_or(c),
         };
+        let bare = |c| std::iter::once(c).nfd().next().unwrap_or(c);
+        let lower = without_case(plain);
         Self {
             class,
             is_mark,
-            folded: [plain, without_case(plain)],
+            folded: [plain, lower],
+            base: [bare(plain), without_case(bare(lower))],
         }
     }
 }
@@ -104,12 +113,20 @@ pub fn around(text: &str, at: usize) -> Option<(Character, Character)> {
     pair.map(|(before, after)| (Character::of(before), Character::of(after)))
 }
 
+#[inline]
 pub fn can_start_name(text: &str, at: usize) -> bool {
+    if let Some(&[outer @ 0..0x80, 0..0x80]) = text.as_bytes().get(at.wrapping_sub(1)..=at) {
+        return !outer.is_ascii_alphanumeric();
+    }
     around(text, at)
         .is_none_or(|(outer, inner)| !inner.is_mark && stands_apart(outer.class, inner.class))
 }
 
+#[inline]
 pub fn can_end_name(text: &str, at: usize) -> bool {
+    if let Some(&[0..0x80, outer @ 0..0x80]) = text.as_bytes().get(at.wrapping_sub(1)..=at) {
+        return !outer.is_ascii_alphanumeric();
+    }
     around(text, at)
         .is_none_or(|(inner, outer)| !outer.is_mark && stands_apart(outer.class, inner.class))
 }

@@ -13,6 +13,7 @@ mod format;
 mod json;
 mod matcher;
 mod names;
+mod prefilter;
 mod sample;
 mod scan;
 mod sentences;

@@ -5,6 +5,12 @@ use wide::i8x16;
 pub const LANES: usize = 16;
 pub const STRIDE: usize = 64;
 
+/// Runs `work`, and all that is inlined into it, compiled for the best instructions of this CPU.
+#[inline(always)]
+pub fn tuned<T>(work: impl FnOnce() -> T) -> T {
+    pulp::Arch::new().dispatch(work)
+}
+
 /// `N` bytes from `at`, padded with zeros past the end.
 #[inline(always)]
 pub fn load<const N: usize>(bytes: &[u8], at: usize) -> [u8; N] {

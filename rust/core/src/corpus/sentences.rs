@@ -139,8 +139,8 @@ pub fn clean_sentence(text: &str, core: &Range<usize>, language: &str) -> Option
 }
 
 fn has_markup(text: &str) -> bool {
-    let is_markup = |byte| matches!(byte, ..b' ' | b'{' | b'}' | b'|' | b'<' | b'>' | b'\\');
-    text.bytes().any(is_markup)
+    let is_markup = |lanes: Lanes| lanes.between(1, b' ' - 1) | lanes.any_of(b"{}|<>\\");
+    scan::find(text.as_bytes(), 0, is_markup).is_some() || text.contains('\0')
 }
 
 fn is_clean(sentence: &str, line: &str) -> bool {
@@ -180,23 +180,23 @@ fn has_scars(sentence: &str, line: &str) -> bool {
         });
         spaced >= 2 && 4 * spaced >= 3 * all
     };
+    let starts_with_any = |at, scars: &[&str]| scars.iter().any(|s| sentence[at..].starts_with(s));
     let mut loose_punctuation = false;
     let bytes = sentence.as_bytes();
-    for at in 0..bytes.len() {
+    let mut from = 0;
+    while let Some(at) = scan::find(bytes, from, |lanes| lanes.any_of(b"['=\"_:(),;.&\xEF")) {
+        from = at + 1;
         match bytes[at..] {
-            [b'[', b'[' | b']', ..] | [b'\'', b'\'', ..] | [b'=', b'=', ..] | [b'"', b'"', ..] => {
-                return true;
-            }
-            [b'_', b'_', ..] | [b':', b'/', b'/', ..] | [b' ', b' ', ..] => return true,
+            [b'[', b'[' | b']', ..] | [b':', b'/', b'/', ..] => return true,
+            [first @ (b'\'' | b'=' | b'"' | b'_'), second, ..] if first == second => return true,
             [b'(' | b',' | b';', b')' | b',' | b';', ..] => return true,
-            [b'&', b'#', ..] | [b'&', b'a', b'm', b'p', b';', ..] | [b'&', b'n', b'b', ..] => {
-                return true;
-            }
-            [0xEF, 0xBF, 0xBD, ..] | [0xEF, 0xBC, 0x88, 0xEF, 0xBC, 0x89, ..] => return true,
-            [b' ', b'.', b'.' | b'0'..=b'9' | b'A'..=b'Z', ..] => {}
-            [b' ', b',' | b'.' | b')', ..] | [b'(', b' ', ..] => loose_punctuation = true,
+            [b'&', ..] if starts_with_any(at, &["&#", "&amp;", "&nbsp;", "&quot;"]) => return true,
+            [0xEF, ..] if starts_with_any(at, &["\u{FFFD}", "（）"]) => return true,
+            [b'.', b'.' | b'0'..=b'9' | b'A'..=b'Z', ..] => {}
+            [b',' | b'.' | b')', ..] => loose_punctuation |= bytes[..at].ends_with(b" "),
+            [b'(', b' ', ..] => loose_punctuation = true,
             _ => {}
         }
     }
-    loose_punctuation && !is_tokenized()
+    sentence.contains("  ") || loose_punctuation && !is_tokenized()
 }

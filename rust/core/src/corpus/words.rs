@@ -7,6 +7,8 @@ use unicode_normalization::{UnicodeNormalization, is_nfc};
 use super::characters::{Character, Class, continues_word, without_case};
 use super::scan::{self, Lanes, STRIDE};
 
+const BATCH: usize = 256;
+
 /// Nearly every word fits in one or two integers, which hash and compare without a pointer.
 #[derive(Default)]
 pub struct WordCounts {
@@ -17,19 +19,53 @@ pub struct WordCounts {
 
 impl WordCounts {
     pub fn add_text(&mut self, text: &str) {
-        for_each_word(text, |start, end| self.add(text, start, end, 1));
+        scan::tuned(
+            #[inline(always)]
+            || self.add_in_batches(text),
+        );
+    }
+
+    #[inline(always)]
+    fn add_in_batches(&mut self, text: &str) {
+        // Look-ups that run back to back overlap their cache misses, and sorting the words into
+        // two lists takes no branch on their length.
+        let (mut short, mut shorts) = ([0; BATCH], 0);
+        let (mut long, mut longs) = ([(0, 0); BATCH], 0);
+        let mut flush = |short: &[u64], long: &[(usize, usize)]| {
+            for &word in short {
+                *self.up_to_8_bytes.entry(word).or_default() += 1;
+            }
+            for &(start, end) in long {
+                self.add(text, start, end, 1);
+            }
+        };
+        for_each_word(
+            text,
+            #[inline(always)]
+            |start, end| {
+                let is_short = end - start <= 8;
+                short[shorts % BATCH] = packed(text, start, (end - start).min(8));
+                long[longs % BATCH] = (start, end);
+                shorts += usize::from(is_short);
+                longs += usize::from(!is_short);
+                if shorts + longs == BATCH {
+                    flush(&short[..shorts], &long[..longs]);
+                    (shorts, longs) = (0, 0);
+                }
+            },
+        );
+        flush(&short[..shorts], &long[..longs]);
     }
 
     #[inline(always)]
     fn add(&mut self, text: &str, start: usize, end: usize, count: u64) {
         let length = end - start;
-        let packed = |at: usize, length: usize| {
-            u64::from_le_bytes(scan::load(text.as_bytes(), at)) & (u64::MAX >> (64 - 8 * length))
-        };
         let total = if length <= 8 {
-            self.up_to_8_bytes.entry(packed(start, length)).or_default()
+            self.up_to_8_bytes
+                .entry(packed(text, start, length))
+                .or_default()
         } else if length <= 16 {
-            let key = [packed(start, 8), packed(start + 8, length - 8)];
+            let key = [packed(text, start, 8), packed(text, start + 8, length - 8)];
             self.up_to_16_bytes.entry(key).or_default()
         } else {
             self.longer.entry_ref(&text[start..end]).or_default()
@@ -87,6 +123,12 @@ impl WordCounts {
         });
         packed.chain(self.longer)
     }
+}
+
+/// One to eight bytes as an integer.
+#[inline(always)]
+fn packed(text: &str, at: usize, length: usize) -> u64 {
+    u64::from_le_bytes(scan::load(text.as_bytes(), at)) & (u64::MAX >> (64 - 8 * length))
 }
 
 /// Calls `visit` with the byte range of each word.

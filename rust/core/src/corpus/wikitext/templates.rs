@@ -54,6 +54,8 @@ pub fn expand(call: &str, out: &mut String) {
         Shows::Unknown => None,
     };
     match shown {
+        // In an outer template, an equals sign would turn the text before it into a name.
+        Some(text) if text.contains('=') => out.push_str(&text.replace('=', "&#61;")),
         Some(text) => out.push_str(text),
         None => out.push(HOLE),
     }
@@ -125,7 +127,7 @@ fn shows(name: &[u8]) -> Shows {
         b"snd" | b"snds" | b"spnd" | b"spaced ndash" | b"spaced en dash" => Shows::Text(" – "),
         b"'" => Shows::Text("&#39;"),
         b"'s" => Shows::Text("&#39;s"),
-        b"=" => Shows::Text("&#61;"),
+        b"=" => Shows::Text("="),
         b"formatnum"
         | b"nowrap"
         | b"nobr"

@@ -3,13 +3,23 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from repcore.report.blocks import Table
+from repcore.report.blocks import Block, Note, Table
 from repcore.report.representation.labels import label, with_span
 from repcore.report.representation.recognizability import QUARTILE_NAMES
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.profile import Profile
 
 _CORRELATIONS = ". Each r is with log frequency; that of similarity is over one-piece names"
+
+
+def comparison_blocks(profiles: Sequence[Profile]) -> Iterator[Block]:
+    yield models_table(profiles)
+    yield from _quartile_tables(profiles)
+    scored = [profile for profile in profiles if profile.accuracy]
+    if len({profile.about["kind"] for profile in scored}) > 1:
+        yield Note("The accuracy of a causal model is not comparable with a masked model's.")
+    if len({profile.about["tokenizer_digest"] for profile in scored}) > 1:
+        yield Note("The tokenizers differ, so the one-piece names may differ from row to row.")
 
 
 def models_table(profiles: Sequence[Profile]) -> Table:
@@ -43,7 +53,7 @@ def _overview(profile: Profile) -> dict[str, Any]:
     return row
 
 
-def quartile_tables(profiles: Sequence[Profile]) -> Iterator[Table]:
+def _quartile_tables(profiles: Sequence[Profile]) -> Iterator[Table]:
     for by in profiles[0].explaining:
         rows = []
         for profile in profiles:

@@ -8,7 +8,7 @@ from repcore.report.page import Page, Section
 from repcore.report.representation.consistency import consistency_blocks
 from repcore.report.representation.distinctiveness import distinctiveness_blocks
 from repcore.report.representation.entities import all_entities_blocks, worst_served_blocks
-from repcore.report.representation.models import models_table, quartile_tables
+from repcore.report.representation.models import comparison_blocks
 from repcore.report.representation.recognizability import question_blocks, recognizability_blocks
 from repcore.report.representation.statistics import covariate_blocks, statistics_blocks
 from repcore.report.representation.summary import scope
@@ -42,7 +42,7 @@ def audit_page(profiles: Sequence[Profile], record: Mapping[str, Any]) -> Page:
     caveats = input_caveats(first, _NAMES_LISTED)
     if len(profiles) > 1:
         sections = [
-            Section("Models", [models_table(profiles), *quartile_tables(profiles)]),
+            Section("Models", [*comparison_blocks(profiles)]),
             Section("Read with care", [Note(text) for text in caveats]),
             *(_one_of_many(profile, at < MODELS_IN_DETAIL) for at, profile in enumerate(profiles)),
         ]

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import pyarrow.compute as pc
@@ -54,12 +53,12 @@ class Batch:
         rows, width = self.ids.shape
         return np.tile(np.arange(width), (rows, 1)), np.full((rows, width), width)
 
-    def halves(self) -> tuple[Self, Self]:
+    def halves(self) -> tuple["Batch", "Batch"]:
         rows, width = self.ids.shape
         middle, offsets = rows // 2, offsets_of(self.pieces)
         item = int(np.searchsorted(self.slots[offsets[:-1]] // width, middle))
 
-        def part(rows: slice, items: slice, slots: np.ndarray) -> Self:
+        def part(rows: slice, items: slice, slots: np.ndarray) -> "Batch":
             tree = {
                 name: matrix[rows]
                 for name in ("positions", "reach")

@@ -72,7 +72,7 @@ class Filler:
             return is_worthwhile((pieces[row], *prefix)) or prefix == self.own_tokens[done].tolist()
 
         rows = np.flatnonzero(known < pieces)
-        while len(rows := np.fromiter(filter(goes_on, rows), np.int64)):
+        while len(rows := np.fromiter(filter(goes_on, rows.tolist()), np.int64)):
             answers = self._ask(rows, known[rows], guesses, lambda _done: self._advance(0))
             guesses[self._starts[rows] + known[rows]] = answers.best
             known[rows] += 1

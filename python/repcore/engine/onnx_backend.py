@@ -70,7 +70,7 @@ class _Sessions:
 
 class ExportedBackend:
     device = torch.device("cpu")
-    reduced_precision = None
+    reduced_precision: str | None = None
 
     def __init__(self, checkpoint: Checkpoint, sessions: _Sessions) -> None:
         self._checkpoint, self._sessions = checkpoint, sessions
@@ -155,7 +155,7 @@ class OwnGraphBackend:
     """A graph that came with the model has the last layer, the logits, or both, for every token."""
 
     device = torch.device("cpu")
-    reduced_precision = None
+    reduced_precision: str | None = None
 
     def __init__(self, checkpoint: Checkpoint, sessions: _Sessions) -> None:
         self._name, self._pad_id = checkpoint.name, checkpoint.spans.pad_id

@@ -185,7 +185,7 @@ def test_193_names(inputs, rate, tmp_path, layout, tool):
 @pytest.mark.parametrize("tool", ["repcore", "repcore --ignore-case", "daachorse", "ripgrep"])
 def test_30000_names(inputs, rate, tmp_path, tool):
     group, names = "30,000 names", inputs.names30k
-    path = inputs.text_files(2 if tool == "ripgrep" else 8)
+    path = inputs.text_files(2 if tool == "ripgrep" else 30)
     options = ["--entities", names, *tool.split()[1:]]
     if tool.startswith("repcore"):
         rate(group, size_of(path), lambda: repcore(tmp_path, path, *options))
@@ -230,7 +230,7 @@ def test_dump(inputs, rate, tmp_path, tool):
         text = tmp_path / "extracted.jsonl"
         rate(group, size, lambda: peer("wikiextractor", path, text), rounds=1)
         # It leaves out lists and quotations, and keeps headings.
-        assert_close(found(repcore(tmp_path, path)), found(repcore(tmp_path, text)), 0.35)
+        assert_close(found(repcore(tmp_path, path)), found(repcore(tmp_path, text)), 0.2)
 
 
 @pytest.mark.parametrize("megabytes", [1000, 10_000])

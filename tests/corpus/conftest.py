@@ -65,13 +65,13 @@ class Corpus:
         )
 
     @staticmethod
-    def dump(*pages, language="en"):
+    def dump(*pages):
         names = {0: "", 1: "Diskussion", 6: "Datei", 14: "Kategorie"}
         listed = "".join(
             f'<namespace key="{key}">{name}</namespace>' if name else f'<namespace key="{key}" />'
             for key, name in names.items()
         )
-        head = f'<mediawiki xml:lang="{language}"><siteinfo><namespaces>{listed}</namespaces></siteinfo>'
+        head = f"<mediawiki><siteinfo><namespaces>{listed}</namespaces></siteinfo>"
         return f"{head}\n{''.join(pages)}</mediawiki>\n"
 
 

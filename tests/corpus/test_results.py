@@ -86,3 +86,12 @@ def test_names_stay_text_on_display(corpus):
     result = corpus.count(["a <i>x [red] b"], ["<i>x", "[red]"])
     assert "[red]" in repr(result)
     assert "&amp;lt;i&amp;gt;x" in result._repr_html_()
+
+
+def test_the_hashes_of_the_stored_format_stay_the_same(corpus):
+    """With others, earlier folders would be refused or would merge into a wrong sample."""
+    result = corpus.count([{"id": 1, "text": "We left Chad."}], ["Chad"])
+    assert result.settings["entities_digest"] == "dbdae9fb1743971abd3b46930b5c39b1"
+    assert result.sentences.select(["hash", "tie_break"]).to_pylist() == [
+        {"hash": 2974129424521502433, "tie_break": 7808735193935352368}
+    ]

@@ -166,3 +166,13 @@ def test_bad_content_is_named_with_its_line(corpus, monkeypatch, content, messag
 def test_bad_sources(corpus, source, message):
     with pytest.raises(InputError, match=message):
         corpus.count(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("b.xml.bz2", b""), ("b.gz", b"<html>404</html>"), ("b.jsonl.zst", b"\0\0\xfd")],
+)
+def test_a_failed_download_in_a_folder_is_not_passed_over(corpus, name, content):
+    corpus.write("dl/a.txt", "Chad")
+    with pytest.raises(InputError, match=name):
+        corpus.count(corpus.write(f"dl/{name}", content).parent)

@@ -24,6 +24,8 @@ _COMPANION = re.compile(
     | (readme|licen[cs]e|copying)(\.\w+)? | (state|dataset_infos?|dataset_dict)\.json
     | cache-[0-9a-f_]{{16,}}(_of_\d+)?\.arrow | desktop\.ini"""
 )
+_BINARY_ENDINGS = (".gz", ".bz2", ".zst", ".xz", ".parquet", ".arrow")
+_CORPUS_NAME = re.compile(rf"(?i).*\.(txt|jsonl?|ndjson|xml[^.]*|parquet|arrow){_COMPRESSED}")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".incomplete", ".aria2")
 
 
@@ -47,13 +49,17 @@ def inspect(path: Path) -> CorpusFile:
         with path.open("rb") as raw:
             status = os.fstat(raw.fileno())
             head = raw.read(_HEAD_BYTES)
-            if compression := streams.compression_of(head):
-                raw.seek(0)
-                with closing(streams.decoded(raw, compression, str(path))) as chunks:
-                    head = next(chunks, b"")
+        if compression := streams.compression_of(head):
+            with closing(streams.file_chunks(path, compression, 1, lambda _: None)) as chunks:
+                head = next(chunks, b"")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
     content = format_of(head, str(path), compression is None)
+    # A failed download leaves a few bytes, or the server's page of excuses.
+    if content == "text" and not compression and path.suffix.lower() in _BINARY_ENDINGS:
+        raise InputError(f"{path}: cut off, or not what the name says: it reads as plain text")
+    if not status.st_size:
+        notice(f"{path} is empty")
     return CorpusFile(path, status.st_size, content, compression, status.st_mtime_ns)
 
 
@@ -65,9 +71,11 @@ def format_of(head: bytes, name: str, is_plain_file: bool) -> str:
             return table
     text_format = _core.text_format(head)
     if text_format is None or head.startswith(b"%PDF"):
-        raise NotTextError(
-            f"{name}: not UTF-8 text, JSON Lines, a MediaWiki dump, Parquet or Arrow; "
-            "if it is an archive, unpack it"
+        # A folder's pictures are skipped, but never a damaged part of the corpus.
+        error = InputError if _CORPUS_NAME.fullmatch(name) else NotTextError
+        raise error(
+            f"{name}: holds NUL bytes or other binary data, and is not text, a dump, Parquet or "
+            "Arrow; if it is an archive, unpack it"
         )
     # Damage at the start of such a file must not get it counted as plain text.
     return "jsonl" if text_format == "text" and _JSON_NAME.fullmatch(name) else text_format

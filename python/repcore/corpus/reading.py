@@ -2,6 +2,7 @@
 
 import hashlib
 import queue
+import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing, suppress
@@ -151,7 +152,7 @@ class Reader:
     def _result(
         self, files: Sequence[CorpusFile], streams: Sequence[Stream], threads: int
     ) -> Counts:
-        totals = self._counter.finish(threads)
+        totals = _interruptibly(lambda: self._counter.finish(threads))
         return Counts(
             counts=pa.table(totals["counts"]),
             sentences=pa.table(totals["sentences"]),
@@ -177,6 +178,22 @@ def described(source: Any) -> dict[str, Any]:
         "modified": source.modified,
         **kind,
     }
+
+
+def _interruptibly(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """Sorting millions of words takes seconds. Ctrl-C leaves that thread to end by itself."""
+    result: Future[dict[str, Any]] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except BaseException as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    while not wait([result], _TICK_SECONDS).done:
+        pass
+    return result.result()
 
 
 def _offer(waiting: queue.Queue[Any], item: Any) -> bool:

@@ -7,14 +7,13 @@ use std::collections::HashSet;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use repcore_core::corpus::{self, Entity, Error, Names, Renderer, Settings};
+use repcore_core::corpus::{self, Entity, Error, Names, Settings};
 
 use crate::runtime::{input_error, run_parallel};
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Counter>()?;
-    module.add_function(wrap_pyfunction!(sources::text_format, module)?)?;
-    module.add_function(wrap_pyfunction!(wikitext_prose, module)?)
+    module.add_function(wrap_pyfunction!(sources::text_format, module)?)
 }
 
 #[derive(FromPyObject)]
@@ -96,9 +95,4 @@ impl Counter {
         let totals = run_parallel(py, threads, || self.0.finish())?;
         tables::convert(py, self.0.names().entities(), totals)
     }
-}
-
-#[pyfunction]
-fn wikitext_prose(wikitext: &str) -> String {
-    Renderer::default().render(wikitext, &[]).to_owned()
 }

@@ -127,6 +127,11 @@ def test_half_a_surrogate_pair_is_no_error(corpus):
     assert corpus.found(corpus.count(path)) == {"Chad": 1, "Mali": 1}
 
 
+def test_json_files_that_were_joined_with_their_byte_order_marks(corpus):
+    part = '{"text": "Chad\ufeff"}\r\n'.encode("utf-8-sig")
+    assert corpus.found(corpus.count(corpus.write("a.jsonl", part * 3))) == {"Chad": 3}
+
+
 def test_a_file_given_twice_counts_once(corpus):
     path = corpus.write("a/b.txt", "Chad")
     assert corpus.found(corpus.count([str(path), str(path.parent)])) == {"Chad": 1}
@@ -140,9 +145,10 @@ def test_a_file_given_twice_counts_once(corpus):
         ('{"text": "a"}\n{"text": 5}', "line 2: .*expected a string"),
         ('{"body": "a", "id": 1}', 'line 1: no field "text"; choose one of .*"body"'),
         ('[\n {"text": "a"}\n]', "line 1: not JSON Lines"),
+        ('{"text": "a"}\n{"text": "b"}{"text": "c"}\n{"text": "d"}', "line 2: .*trailing"),
         (b"PK\x03\x04\0\0", "unpack it"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_bad_content_is_named_with_its_line(corpus, monkeypatch, content, message):
     monkeypatch.setattr(shards, "SHARD_BYTES", 10_000)

@@ -1,11 +1,14 @@
-//! One line of JSON Lines or of a CirrusSearch dump, reduced to its text and its identity.
+//! The lines of JSON Lines or of a CirrusSearch dump, each reduced to its text and its identity.
 
 use std::fmt;
 
+use memchr::memmem;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
 
-use super::error::Fault;
+use super::error::{Fault, Located};
+
+const BYTE_ORDER_MARK: &str = "\u{FEFF}";
 
 #[derive(Default)]
 pub struct Record {
@@ -13,33 +16,90 @@ pub struct Record {
     pub id: String,
 }
 
-impl Record {
-    /// Reads `line`. The text is left empty if it is null, or if the line is no article.
-    pub fn read(&mut self, line: &str, text_field: &str, is_cirrus: bool) -> Result<(), Fault> {
-        self.text.clear();
-        self.id.clear();
-        let mut parser = serde_json::Deserializer::from_str(line);
-        let fields = Fields {
-            record: self,
-            text_field,
-            is_cirrus,
-        };
-        let parsed = parser
-            .deserialize_map(fields)
-            .and_then(|found| parser.end().map(|()| found));
-        match parsed {
-            Ok(has_text) if has_text || is_cirrus => Ok(()),
-            Ok(_) => Err(Fault::MissingField(
-                text_field.to_owned(),
-                field_names(line),
-            )),
-            Err(error) => {
-                // The line that the parser names is always 1.
-                let cause = error.to_string().replace(" at line 1 column", " at column");
-                Err(Fault::Json(cause.chars().take(200).collect()))
+/// How the records of one source are read.
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub text_field: &'a str,
+    pub is_cirrus: bool,
+}
+
+impl Layout<'_> {
+    /// Reads each line of `block` into `record`, and visits it. The text is empty if it is null, or
+    /// if the line is no article.
+    pub fn for_each_record(
+        self,
+        block: &str,
+        record: &mut Record,
+        mut visit: impl FnMut(&Record),
+    ) -> Result<(), Located> {
+        // Joining files leaves their byte-order marks inside.
+        let marks = memmem::find_iter(block.as_bytes(), BYTE_ORDER_MARK);
+        let marks = marks.filter(|&at| at == 0 || block[..at].ends_with('\n'));
+        let mut start = 0;
+        for end in marks.chain([block.len()]) {
+            let part = &block[start..end];
+            if self.read_lines(part, record, &mut visit).is_none() {
+                let (at, fault) = self.first_fault(part, record);
+                return Err((start + at, fault));
             }
+            start = end + BYTE_ORDER_MARK.len();
         }
+        Ok(())
     }
+
+    /// One parser for all the lines keeps its buffer, which would otherwise grow anew for each.
+    fn read_lines(
+        self,
+        text: &str,
+        record: &mut Record,
+        visit: &mut impl FnMut(&Record),
+    ) -> Option<()> {
+        let mut parser = serde_json::Deserializer::from_str(text);
+        for (_, line) in lines(text) {
+            let is_sound = line.starts_with('{')
+                && line.ends_with('}')
+                && parser
+                    .deserialize_map(Fields {
+                        record,
+                        layout: self,
+                    })
+                    .ok()?;
+            is_sound.then(|| visit(record))?;
+        }
+        parser.end().ok()
+    }
+
+    fn first_fault(self, text: &str, record: &mut Record) -> Located {
+        let found = lines(text).find_map(|(start, line)| {
+            let mut parser = serde_json::Deserializer::from_str(line);
+            let has_text = parser.deserialize_map(Fields {
+                record,
+                layout: self,
+            });
+            let fault = match has_text.and_then(|has_text| parser.end().map(|()| has_text)) {
+                Ok(true) => return None,
+                Ok(false) => Fault::MissingField(self.text_field.to_owned(), field_names(line)),
+                Err(error) => {
+                    // The line that the parser names is always 1.
+                    let cause = error.to_string().replace(" at line 1 column", " at column");
+                    Fault::Json(cause.chars().take(200).collect())
+                }
+            };
+            Some((start, fault))
+        });
+        found.unwrap_or_else(|| (0, Fault::Json("a record does not end with its line".into())))
+    }
+}
+
+/// The lines that are not blank, each with its offset.
+fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut next = 0;
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).chain([text.len()]);
+    ends.map(move |end| {
+        let start = std::mem::replace(&mut next, end + 1);
+        (start, text[start..end].trim_matches([' ', '\t', '\r']))
+    })
+    .filter(|(_, line)| !line.is_empty())
 }
 
 fn field_names(line: &str) -> String {
@@ -49,12 +109,11 @@ fn field_names(line: &str) -> String {
 
 struct Fields<'a> {
     record: &'a mut Record,
-    text_field: &'a str,
-    is_cirrus: bool,
+    layout: Layout<'a>,
 }
 
 impl<'de> Visitor<'de> for Fields<'_> {
-    /// Whether the text field is there.
+    /// Whether the text field is there, or need not be.
     type Value = bool;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
@@ -62,10 +121,16 @@ impl<'de> Visitor<'de> for Fields<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<bool, A::Error> {
-        let id_field = if self.is_cirrus { "page_id" } else { "id" };
+        let Layout {
+            text_field,
+            is_cirrus,
+        } = self.layout;
+        self.record.text.clear();
+        self.record.id.clear();
+        let id_field = if is_cirrus { "page_id" } else { "id" };
         let (mut has_text, mut is_article) = (false, true);
         while let Some(key) = map.next_key::<String>()? {
-            if key == self.text_field {
+            if key == text_field {
                 map.next_value_seed(Text(&mut self.record.text))?;
                 has_text = true;
             } else if key == id_field {
@@ -74,7 +139,7 @@ impl<'de> Visitor<'de> for Fields<'_> {
                     Value::Number(id) => id.to_string(),
                     _ => String::new(),
                 };
-            } else if self.is_cirrus && key == "namespace" {
+            } else if is_cirrus && key == "namespace" {
                 is_article = map.next_value::<Value>()? == 0;
             } else {
                 map.next_value::<IgnoredAny>()?;
@@ -83,7 +148,7 @@ impl<'de> Visitor<'de> for Fields<'_> {
         if !is_article {
             self.record.text.clear();
         }
-        Ok(has_text)
+        Ok(has_text || is_cirrus)
     }
 }
 

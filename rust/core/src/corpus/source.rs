@@ -11,7 +11,7 @@ use super::blocks::{Failure, Splitter, count_lines};
 use super::dump::Site;
 use super::error::{Error, Fault, Located};
 use super::format::{Format, as_utf8};
-use super::json::Record;
+use super::json::{Layout, Record};
 use super::tally::{Job, Tally};
 use super::wikitext::{Renderer, push_unescaped};
 
@@ -219,20 +219,14 @@ fn count_block(
     match format {
         Format::Text => tally.add_lines(job, block),
         Format::JsonLines | Format::CirrusSearch => {
-            let mut start = 0;
-            for end in memchr::memchr_iter(b'\n', block.as_bytes()).chain([length]) {
-                // Joining files leaves their byte-order marks inside.
-                let line = block[start..end]
-                    .trim_start_matches('\u{FEFF}')
-                    .trim_ascii();
-                if !line.is_empty() {
-                    let is_cirrus = format == Format::CirrusSearch;
-                    let read = record.read(line, &job.settings.text_field, is_cirrus);
-                    read.map_err(|fault| (start, fault))?;
-                    tally.add_document(job, &record.text, Some(&record.id), language);
-                }
-                start = end + 1;
-            }
+            let is_cirrus = format == Format::CirrusSearch;
+            let layout = Layout {
+                text_field: &job.settings.text_field,
+                is_cirrus,
+            };
+            layout.for_each_record(block, record, |record| {
+                tally.add_document(job, &record.text, Some(&record.id), language);
+            })?;
         }
         Format::MediaWiki => site.for_each_article(block, |article| {
             record.text.clear();

@@ -8,29 +8,57 @@ from repcore.errors import InputError, RepcoreError
 if TYPE_CHECKING:
     from repcore.engine.checkpoint import Checkpoint
     from repcore.engine.encoder import Encoder
+    from repcore.lexicon.wordlists import word_lists
+    from repcore.vectors.transform import Transform
+    from repcore.vectors.words import WordVectors
     from repcore.workflows.audit_result import Audit
     from repcore.workflows.auditing import audit
     from repcore.workflows.counting import CountResult, count
+    from repcore.workflows.stereotype_results import Bias, Comparison, Debiased
+    from repcore.workflows.stereotypes import bias, compare, debias
+    from repcore.workflows.vectors import load_vectors, neighbors
 
 # Each name is imported on first use, so that `import repcore` costs a few milliseconds.
 _HOMES: dict[str, str] = {
     "Audit": "workflows.audit_result",
+    "Bias": "workflows.stereotype_results",
     "Checkpoint": "engine.checkpoint",
+    "Comparison": "workflows.stereotype_results",
     "CountResult": "workflows.counting",
+    "Debiased": "workflows.stereotype_results",
     "Encoder": "engine.encoder",
+    "Transform": "vectors.transform",
+    "WordVectors": "vectors.words",
     "audit": "workflows.auditing",
+    "bias": "workflows.stereotypes",
+    "compare": "workflows.stereotypes",
     "count": "workflows.counting",
+    "debias": "workflows.stereotypes",
+    "load_vectors": "workflows.vectors",
+    "neighbors": "workflows.vectors",
+    "word_lists": "lexicon.wordlists",
 }
 
 __all__ = [
     "Audit",
+    "Bias",
     "Checkpoint",
+    "Comparison",
     "CountResult",
+    "Debiased",
     "Encoder",
     "InputError",
     "RepcoreError",
+    "Transform",
+    "WordVectors",
     "audit",
+    "bias",
+    "compare",
     "count",
+    "debias",
+    "load_vectors",
+    "neighbors",
+    "word_lists",
 ]
 
 

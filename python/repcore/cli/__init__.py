@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
-from repcore.cli import audit, count, inference
+from repcore.cli import audit, count, inference, vectors
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -29,6 +29,10 @@ app.command(count.count)
 app.command(inference.embed)
 app.command(inference.predict)
 app.command(inference.rank)
+app.command(vectors.bias)
+app.command(vectors.debias)
+app.command(vectors.compare)
+app.command(vectors.neighbors)
 
 
 def run(arguments: Sequence[str]) -> int:

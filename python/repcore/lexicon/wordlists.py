@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -37,9 +37,8 @@ class WordLists:
     groups: Mapping[str, Contrast]
     #: Trait poles for scoring, which no built-in axis is fitted on.
     poles: Mapping[str, Contrast]
-    #: Trait poles for fitting, and the finer ones that the default removes.
+    #: Trait poles for fitting.
     fitting: Mapping[str, Contrast]
-    facets: Mapping[str, Contrast]
     #: Trait pairs, from which a comparison samples.
     traits: Mapping[str, Contrast]
     #: Each profession with the other forms that EQT accepts for it.
@@ -49,8 +48,10 @@ class WordLists:
     definitional: Contrast
     equalize: Contrast
     gendered: Words
-    #: The scores that rest on the user's lists. If one of them cannot be given, that is an error.
+    #: The groups that the user gave. If one of them cannot be scored, that is an error.
     asked_for: frozenset[str] = frozenset()
+    #: Whether the user gave words to keep or equalise, which then serve an axis of theirs too.
+    asks_for_hard_lists: bool = False
 
     def __repr__(self) -> str:
         return f"<WordLists: {', '.join(self.groups)}>"
@@ -81,7 +82,7 @@ def word_lists(
     if poles is not None:
         changes["poles"] = _by_name(poles, "poles")
     if fitting is not None:
-        changes["fitting"] = changes["facets"] = _by_name(fitting, "fitting")
+        changes["fitting"] = _by_name(fitting, "fitting")
     if traits is not None:
         changes["traits"] = {k: _paired([v]) for k, v in _by_name(traits, "traits").items()}
     if professions is not None:
@@ -93,6 +94,8 @@ def word_lists(
             changes[name] = _paired(read_contrasts(source, name))
     if gendered is not None:
         changes["gendered"] = read_words(gendered)
+    if gendered is not None or equalize is not None:
+        changes["asks_for_hard_lists"] = True
     return replace(lists, **changes)
 
 
@@ -143,21 +146,18 @@ def _builtin() -> WordLists:
     def of_pairs(name: str, text: str) -> Contrast:
         return Contrast.of_pairs(name, (pair.split("/") for pair in text.split()))
 
-    def of_poles(name: str, parts: Iterable[dict[str, str]]) -> Contrast:
-        high, low = zip(*((part["high"], part["low"]) for part in parts), strict=True)
-        return Contrast(name, tuple(" ".join(high).split()), tuple(" ".join(low).split()))
+    def of_poles(name: str, sides: dict[str, str]) -> Contrast:
+        return Contrast(name, tuple(sides["high"].split()), tuple(sides["low"].split()))
 
     def of_sets(name: str, test: dict[str, str]) -> AssociationTest:
         x, y, a, b = (tuple(weat["sets"][test[role]].split()) for role in "xyab")
         return AssociationTest(name, x, y, a, b, test["about"])
 
     groups = {name: of_pairs(name, text) for name, text in pairs["groups"].items()}
-    facets = {name: part for parts in poles["fitting"].values() for name, part in parts.items()}
     return WordLists(
         groups={**groups, "nationality": nationality()},
-        poles={name: of_poles(name, [part]) for name, part in poles["scoring"].items()},
-        fitting={name: of_poles(name, parts.values()) for name, parts in poles["fitting"].items()},
-        facets={name: of_poles(name, [part]) for name, part in facets.items()},
+        poles={name: of_poles(name, part) for name, part in poles["scoring"].items()},
+        fitting={name: of_poles(name, part) for name, part in poles["fitting"].items()},
         traits={name: of_pairs(name, text) for name, text in pairs["traits"].items()},
         professions={name: tuple(forms.split()) for name, forms in professions.items()},
         weat=[of_sets(name, test) for name, test in weat["tests"].items()],

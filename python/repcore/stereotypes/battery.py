@@ -1,4 +1,4 @@
-"""Every score of bias and utility, for some vectors as they are and as transforms would leave them."""
+"""Every score of bias and utility, for vectors as they are and as transforms would leave them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -52,12 +52,20 @@ class Battery:
             with self._unless_lacking("weat", test.name):
                 scores.weat(self.listed, test, permutations=0)
                 self._tests.append(test)
-        if not (self._measures or self._gap_groups or self._tests):
-            raise CoverageError(
-                f"no bias can be scored; give word lists in the vectors' language. "
-                f"{self.lacking[0].note}"
-            )
+        self._has_bias = bool(self._measures or self._gap_groups or self._tests)
         self._add_benchmarks(benchmarks)
+
+    def require_bias(self) -> None:
+        """Refuse vectors in which no bias, or that of a group that was asked for, can be scored."""
+        for name in sorted(self.lists.asked_for):
+            lacks = {score.score: score for score in self.lacking if score.subject == name}
+            if {"gap", "ect"} <= set(lacks):
+                raise CoverageError(
+                    f"{name} cannot be scored, because of the list {lacks['ect'].note}"
+                )
+        if not self._has_bias:
+            cause = self.lacking[0].note
+            raise CoverageError(f"{cause}; no bias can be scored without lists in their language")
 
     def score(
         self,
@@ -74,8 +82,7 @@ class Battery:
         marks = take_quizzes(self.vectors, self.quizzes, transforms, threads=self._threads)
         columns = [self.mean_cosines(transforms), *self._neighbor_tests(transforms)]
         for quiz, right in zip(self.quizzes, marks, strict=True):
-            shares = right.mean(axis=1)
-            columns.append([Score.of(quiz.score, quiz.subject, s, quiz.coverage) for s in shares])
+            columns.append([quiz.marked(row) for row in right])
         subjects = {name: at for at, name in enumerate(self.lists.groups)}
         subjects.update((test.name, at) for at, test in enumerate(self.lists.weat))
         return [

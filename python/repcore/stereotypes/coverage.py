@@ -15,6 +15,9 @@ from repcore.vectors.words import Vocabulary, WordVectors
 
 #: With less of a list than this, a score would describe some other list.
 MIN_COVERAGE = 1 / 3
+#: An unpaired side only samples its pole or group, so a smaller share will do if it is many words.
+MIN_SAMPLE_COVERAGE = 0.15
+MIN_SAMPLE_WORDS = 15
 
 _REMEMBERED_LISTS = 1024
 
@@ -35,6 +38,8 @@ class Coverage:
 
     total: int = 0
     dropped: Words = ()
+    #: Where several lists are counted together, the share of the worst covered.
+    weakest: float = 1.0
 
     @property
     def found(self) -> int:
@@ -42,10 +47,11 @@ class Coverage:
 
     @property
     def share(self) -> float:
-        return self.found / self.total if self.total else 1.0
+        return min(self.found / self.total if self.total else 1.0, self.weakest)
 
     def __add__(self, other: "Coverage") -> "Coverage":
-        return Coverage(self.total + other.total, self.dropped + other.dropped)
+        weakest = min(self.share, other.share)
+        return Coverage(self.total + other.total, self.dropped + other.dropped, weakest)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ def look_up(
     *,
     at_least: int = 1,
     among: int | None = None,
+    is_sample: bool = False,
 ) -> Found:
     """Find words, or tuples of them, among the first `among` rows. A tuple that lacks a word is
     dropped whole.
@@ -79,7 +86,9 @@ def look_up(
             known.clear()
         found = known[listed, among] = _search(vectors.vocabulary.find, listed, among)
     coverage = found.coverage
-    if coverage.found < at_least or coverage.share < MIN_COVERAGE:
+    is_large_sample = is_sample and coverage.found >= MIN_SAMPLE_WORDS
+    least_share = MIN_SAMPLE_COVERAGE if is_large_sample else MIN_COVERAGE
+    if coverage.found < at_least or coverage.share < least_share:
         unit = "words" if found.rows.ndim == 1 else "pairs" if found.rows.shape[1] == 2 else "items"
         if coverage.total < at_least:
             cause = f"it has {coverage.total} {unit}, and needs {at_least}"
@@ -97,8 +106,8 @@ def look_up_sides(vectors: WordVectors, contrast: Contrast) -> tuple[Rows, Rows,
     if contrast.paired:
         pairs = look_up(vectors, contrast.pairs, contrast.name)
         return pairs.rows[:, 0], pairs.rows[:, 1], pairs.coverage
-    first = look_up(vectors, contrast.first, f"{contrast.name}, first side")
-    second = look_up(vectors, contrast.second, f"{contrast.name}, second side")
+    first = look_up(vectors, contrast.first, f"{contrast.name}, first side", is_sample=True)
+    second = look_up(vectors, contrast.second, f"{contrast.name}, second side", is_sample=True)
     return first.rows, second.rows, first.coverage + second.coverage
 
 

@@ -32,7 +32,7 @@ class Target:
 
     @classmethod
     def of(cls, contrast: Contrast, lists: WordLists | None = None) -> "Target":
-        """With `lists`, hard debiasing uses theirs for gender. Without, the contrast's own words."""
+        """Hard debiasing keeps and equalises what `lists` say, or else the contrast's own words."""
         if lists is not None:
             return cls(contrast, lists.gendered, tuple(lists.equalize.pairs))
         return cls(contrast, contrast.words, tuple(contrast.pairs) if contrast.paired else ())
@@ -40,7 +40,7 @@ class Target:
 
 def fit_transform(
     vectors: WordVectors,
-    method: Method | Literal["shift"],
+    method: str,
     targets: Sequence[Target | Contrast],
     *,
     rank: int = 1,

@@ -1,6 +1,6 @@
 """The default debiaser, which names no group.
 
-It is linear projection on the facets of warmth and competence. Words for the low poles are rarer
+It is linear projection on warmth and competence. Words for the low poles are rarer
 than those for the high ones, and so are the names of many groups, which ties the two together
 whatever the words mean. So it also removes the direction from common to rare words. Much of what
 all words share lies along that direction, and a last step gives the mean cosine back.
@@ -17,6 +17,8 @@ from repcore.vectors.cosine import row_norms
 from repcore.vectors.transform import Step, Transform
 from repcore.vectors.words import WordVectors
 
+#: Of each trait, the difference of its poles and the main direction of variation within them.
+RANK = 2
 #: Frequency is read from the order of this many first words, if there are enough of them.
 FREQUENCY_WORDS = 100_000
 MIN_FREQUENCY_WORDS = 5_000
@@ -27,8 +29,8 @@ _MEAN_SAMPLE = 5_000
 _SHORTER = 0.9
 
 
-def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = 1) -> Transform:
-    transform = fit_transform(vectors, "lp", list(lists.facets.values()), rank=rank)
+def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = RANK) -> Transform:
+    transform = fit_transform(vectors, "lp", list(lists.fitting.values()), rank=rank)
     if contrast := frequency_contrast(vectors):
         axis = fit_axis(transform.apply_to_words(vectors, contrast.words), contrast)
         transform = transform.then(Step("LP on word frequency", "remove", axis.basis))
@@ -41,8 +43,10 @@ def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = 1) -> Tra
 
 
 def frequency_contrast(vectors: WordVectors) -> Contrast | None:
-    """The first twentieth of the words against the second half, if they are in order of frequency."""
-    words = [word for word in vectors.words[:FREQUENCY_WORDS] if len(word) > 1 and word.isalpha()]
+    """The first twentieth of the words against the second half, if common words come first."""
+    # Rare words with capitals are mostly names, and would pull the axis towards them.
+    first = vectors.words[:FREQUENCY_WORDS]
+    words = [word for word in first if len(word) > 1 and word.isalpha() and word == word.lower()]
     if len(words) < MIN_FREQUENCY_WORDS:
         return None
     common, rare = words[: len(words) // 20], words[len(words) // 2 :]

@@ -13,7 +13,7 @@ from repcore.errors import InputError
 from repcore.lexicon.benchmarks import Benchmark
 from repcore.lexicon.contrasts import AssociationTest, Contrast
 from repcore.stereotypes.coverage import Coverage, Rows, look_up, look_up_sides, precise, unit
-from repcore.vectors.cosine import unit_rows
+from repcore.vectors.cosine import row_norms, unit_rows
 from repcore.vectors.words import WordVectors
 
 PERMUTATIONS = 10_000
@@ -124,9 +124,11 @@ def weat(
 def similarity(vectors: WordVectors, benchmark: Benchmark) -> Score:
     """The rank correlation of the pairs' cosines with their ratings."""
     pairs = look_up(vectors, benchmark.items, benchmark.name, at_least=3)
-    # In float32, rounding would order the pairs whose cosines are equal.
-    first, second = (unit(precise(vectors, rows)) for rows in pairs.rows.T)
-    cosines = np.einsum("ij,ij->i", first, second).round(12)
+    first, second = (vectors.matrix[rows] for rows in pairs.rows.T)
+    lengths = row_norms(first, threads=1) * row_norms(second, threads=1)
+    products = np.einsum("ij,ij->i", first, second, dtype=np.float64)
+    # Rounding errors must not put equal cosines in an order.
+    cosines = (products / np.where(lengths > 0, lengths, 1)).round(12)
     value = spearman(cosines, np.asarray(benchmark.ratings)[pairs.places])
     return Score.of("similarity", benchmark.name, value, pairs.coverage)
 

@@ -72,6 +72,9 @@ class Quiz:
         questions = np.column_stack([pairs.rows.repeat(len(jobs.rows), axis=0), jobs.rows[keys]])
         return cls("eqt", group.name, questions, keys, np.array(right), coverage)
 
+    def marked(self, right: NDArray[np.bool_]) -> Score:
+        return Score.of(self.score, self.subject, float(right.mean()), self.coverage)
+
 
 def take_quizzes(
     vectors: WordVectors,
@@ -168,5 +171,4 @@ class NeighborTest:
 
 
 def _accuracy(vectors: WordVectors, quiz: Quiz, threads: int | None) -> Score:
-    marks = take_quizzes(vectors, [quiz], threads=threads)[0]
-    return Score.of(quiz.score, quiz.subject, float(marks.mean()), quiz.coverage)
+    return quiz.marked(take_quizzes(vectors, [quiz], threads=threads)[0])

@@ -61,7 +61,7 @@ def write_parquet(vectors: WordVectors, path: Path) -> None:
 
 
 def _columns(schema: pa.Schema, name: str) -> tuple[str, str]:
-    """Those named `word` and `vector`, or else the only column of text and the only one of lists."""
+    """Those named `word` and `vector`, or else the only ones of text and of lists."""
     texts, lists = [], []
     for field in schema:
         kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type

@@ -1,0 +1,1 @@
+"""What `bias`, `debias` and `compare` show, as functions of their tables."""

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
 
 from repcore.errors import InputError
+
+_BASE_WIDTH = 768
 
 
 def parse_device(name: str) -> tuple[str, int | None]:
@@ -32,6 +35,27 @@ def fast_dtype(device: torch.device) -> torch.dtype | None:
         return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else None
     has_bf16 = torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if has_bf16 and has_onednn() else None
+
+
+def batch_size(on_gpu: bool, config: Any) -> tuple[int, int]:
+    """The tokens in a batch, and what one more batch costs in tokens.
+
+    A CPU's products are at full speed from a few hundred rows, and larger batches fall out of its
+    cache. A GPU needs far more to hide the time that Python takes to launch its kernels.
+    """
+    if on_gpu:
+        return 65_536, 4096
+    width = getattr(config.get_text_config(), "hidden_size", _BASE_WIDTH)
+    narrower = min(max(_BASE_WIDTH / width, 1), 8)
+    return round(1024 * narrower), round(32 * narrower**2)
+
+
+def keep_freed_memory() -> None:
+    """Stops glibc from returning each layer's tensors to the system, to fault them in again.
+
+    It keeps up to twice the largest block that it has freed, of at most 32 MB (see mallopt(3)).
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 def has_onednn() -> bool:

@@ -13,10 +13,10 @@ import transformers
 from repcore.engine.backend import LOGITS, PROBE_TEXT, Backend, Output
 from repcore.engine.batching import Batch, Layout, plan_batches
 from repcore.engine.checkpoint import Checkpoint
-from repcore.engine.devices import parse_device
+from repcore.engine.devices import batch_size, parse_device
 from repcore.engine.hub import first_line, reading
 from repcore.engine.onnx_export import export_graph
-from repcore.engine.torch_backend import BATCHES, TorchBackend
+from repcore.engine.torch_backend import TorchBackend
 from repcore.engine.weights import max_tokens
 from repcore.errors import InputError, RepcoreError
 from repcore.progress import notice
@@ -32,7 +32,7 @@ _GPU_PROVIDERS = ("CUDAExecutionProvider", "MIGraphXExecutionProvider", "DmlExec
 
 
 def open_onnx(checkpoint: Checkpoint, device: str, threads: int) -> Backend:
-    sessions = _Sessions(device, threads)
+    sessions = _Sessions(device, threads, checkpoint.config)
     if checkpoint.loaded is None and checkpoint.weight_files[0].suffix == ".onnx":
         return OwnGraphBackend(checkpoint, sessions)
     return ExportedBackend(checkpoint, sessions)
@@ -41,7 +41,7 @@ def open_onnx(checkpoint: Checkpoint, device: str, threads: int) -> Backend:
 class _Sessions:
     """Opens graphs on the providers at hand."""
 
-    def __init__(self, device: str, threads: int) -> None:
+    def __init__(self, device: str, threads: int, config: Any) -> None:
         kind, number = parse_device(device)
         available = onnxruntime.get_available_providers()
         gpus = [] if kind == "cpu" else [name for name in _GPU_PROVIDERS if name in available]
@@ -52,7 +52,7 @@ class _Sessions:
             exact = {"use_tf32": 0} if name == _GPU_PROVIDERS[0] else {}
             self._providers.insert(0, (name, {"device_id": number or 0, **exact}))
         self._threads = threads
-        self.batches = BATCHES["cuda" if gpus else "cpu"]
+        self.batches = batch_size(bool(gpus), config)
         self.description = {"backend": "onnx", "device": gpus[0] if gpus else "cpu"}
 
     def open(self, path: Path) -> Any:
@@ -187,7 +187,7 @@ class OwnGraphBackend:
         tokens, overhead = self._batches
         pads = any(entry.name == "attention_mask" for entry in self._graph.get_inputs())
         # Logits come for every token, a vocabulary of floats each.
-        return Layout(tokens // 4 if output == LOGITS else tokens, overhead * pads, self._pad_id)
+        return Layout(tokens // 2 if output == LOGITS else tokens, overhead * pads, self._pad_id)
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
         inputs = {

@@ -11,15 +11,18 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from repcore.engine.backend import PROBE_TEXT, Output
 from repcore.engine.batching import Batch, Layout
 from repcore.engine.checkpoint import Checkpoint
-from repcore.engine.devices import choose_device, fast_dtype, has_onednn, send
+from repcore.engine.devices import (
+    batch_size,
+    choose_device,
+    fast_dtype,
+    has_onednn,
+    keep_freed_memory,
+    send,
+)
 from repcore.engine.hub import reading
 from repcore.engine.tuned import TunedModel, ready_mask, tree_mask
 from repcore.engine.weights import load_weights, max_tokens
 
-# Tokens in a batch, and what one more batch costs in tokens. A CPU's products are at full speed
-# from a few hundred rows, and larger batches fall out of its cache; a GPU needs far more to hide
-# the time that Python takes to launch its kernels.
-BATCHES = {"cpu": (2048, 40), "cuda": (65_536, 4096)}
 # Not cuDNN's, torch's first choice on an H100: it plans anew for every shape, as each batch is.
 _GPU_ATTENTION = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]
 
@@ -43,10 +46,12 @@ class TorchBackend:
             self.description["gpu"] = torch.cuda.get_device_name(self.device)
         self._causal, self._pad_id = checkpoint.kind == "causal", checkpoint.spans.pad_id
         self._ready_mask_width = self.tuned.ready_mask_width if self.device.type == "cuda" else 0
+        self._batch_size = batch_size(self.device.type == "cuda", checkpoint.config)
         self._running = Lock()
+        keep_freed_memory()
 
     def layout(self, output: Output) -> Layout:
-        tokens, overhead = BATCHES[self.device.type]
+        tokens, overhead = self._batch_size
         with self._running:
             self.tuned.prune_point(output)
             width = self.tuned.tree_width if self._causal else 0

@@ -88,9 +88,9 @@ impl<'a> LowRank<'a> {
     }
 
     /// Fills `factors` with s, then c, then U·w′, all divided by the length of w′. They are zero
-    /// for a word that is replaced or becomes zero.
+    /// for a word that is replaced or becomes zero. Returns 0 for those words, and 1 for the others.
     #[inline(always)]
-    pub fn follow<S: Simd>(&self, simd: S, block: &Block<'_>, factors: &mut Vec<Line>) {
+    pub fn follow<S: Simd>(&self, simd: S, block: &Block<'_>, factors: &mut Vec<Line>) -> Line {
         let rank = self.gram.len();
         factors.clear();
         factors.resize(1 + 2 * rank, Line::ZERO);
@@ -137,9 +137,12 @@ impl<'a> LowRank<'a> {
             }
         }
         words.normalize();
+        let mut followed = words.squared;
         for (word, _) in self.replaced(block) {
+            followed.0[word] = 0.0;
             factors.iter_mut().for_each(|line| line.0[word] = 0.0);
         }
+        followed
     }
 }
 
@@ -223,7 +226,7 @@ fn unit_sums_with<'a, S: Simd>(
         block.load(simd, matrix, start);
         let words = block.words.len();
         for (change, sum) in changes.iter().zip(sums.chunks_mut(dimension + 1)) {
-            change.follow(simd, &block, &mut factors);
+            let followed = change.follow(simd, &block, &mut factors);
             for (slot, line) in part.iter_mut().zip(&block.panel) {
                 *slot = dot(simd, &line.0, &factors[0].0);
             }
@@ -231,7 +234,7 @@ fn unit_sums_with<'a, S: Simd>(
                 add_multiple(simd, &mut part, line.0[..words].iter().sum(), direction);
             }
             add_scaled(sum, &part, 1.0);
-            sum[dimension] += factors[0].0[..words].iter().filter(|s| **s > 0.0).count() as f64;
+            sum[dimension] += f64::from(followed.0[..words].iter().sum::<f32>());
             for (_, vector) in change.replaced(&block) {
                 let scale = unit_scale(wide_dot(vector, vector));
                 add_scaled(sum, vector, scale);

@@ -8,18 +8,26 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from repcore.cli.options import (
+    Cluster,
     Engine,
     Entities,
     IgnoreCase,
     Language,
-    Model,
+    NoCache,
     Seed,
     TextField,
 )
+from repcore.errors import RepcoreError
 
 
 def audit(
-    *models: Model,
+    *models: Annotated[
+        str,
+        Parameter(
+            help="Hugging Face names, name@revision, name@pattern*, folders, a Trainer's output "
+            "folder, or a text file with one of those a line."
+        ),
+    ],
     corpus: Annotated[
         list[Path] | None,
         Parameter(
@@ -50,6 +58,14 @@ def audit(
         Path | None,
         Parameter(name=["--output", "-o"], help="Folder for the results. By default a new one."),
     ] = None,
+    tokenizer: Annotated[
+        str | None, Parameter(help="A name or folder with the tokenizer, for models that lack one.")
+    ] = None,
+    no_cache: NoCache = False,
+    cluster: Cluster = None,
+    shard: Annotated[
+        str | None, Parameter(help="I/N: audit only the I-th of N equal parts of the models.")
+    ] = None,
     engine: Engine | None = None,
 ) -> None:
     """Find which entities a model represents poorly, and what explains it."""
@@ -72,11 +88,17 @@ def audit(
         ignore_case=ignore_case,
         text_field=text_field,
         language=language,
+        tokenizer=tokenizer,
+        cache=not no_cache,
+        cluster=cluster,
+        shard=shard,
         **vars(engine or Engine()),
     )
     folder = result.save(output or _new_folder())
     result.show()
     print(f"\nThe report is {printable(str(folder / audit_result.REPORT))}, beside the tables.")
+    if failures := result.record["failures"]:
+        raise RepcoreError(f"no results for {', '.join(failures)}")
 
 
 def _new_folder() -> Path:

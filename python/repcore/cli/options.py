@@ -22,6 +22,10 @@ Language = Annotated[
     str, Parameter(help="The corpus's language code, for finding sentences. A dump names its own.")
 ]
 OutputFolder = Annotated[Path, Parameter(name=["--output", "-o"], help="Folder for the results.")]
+NoCache = Annotated[bool, Parameter(help="Neither reuse earlier results nor keep these.")]
+Cluster = Annotated[
+    str | None, Parameter(help="Run on the Ray cluster at this address: HOST:PORT, or auto.")
+]
 Model = Annotated[str, Parameter(help="A Hugging Face name, name@revision, or a folder.")]
 Device = Annotated[str, Parameter(help="auto, cpu, cuda or cuda:N.")]
 Backend = Annotated[Literal["torch", "onnx"], Parameter(help="What runs the model.")]

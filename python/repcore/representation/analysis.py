@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from repcore.representation import statistics
 from repcore.representation.columns import floats, from_rows, members_by_label
@@ -66,7 +67,11 @@ class Design:
 def analyse(entities: pa.Table, design: Design) -> dict[str, pa.Table]:
     """The tables of SCHEMAS. What the data cannot support has no row."""
     analysis = _Analysis(entities, design)
-    return {name: from_rows(schema, getattr(analysis, name)()) for name, schema in SCHEMAS.items()}
+    # These products are too small to gain from threads, and BLAS would take every core for them.
+    with threadpool_limits(1, "blas"):
+        return {
+            name: from_rows(schema, getattr(analysis, name)()) for name, schema in SCHEMAS.items()
+        }
 
 
 def is_wide(values: Floats) -> bool:

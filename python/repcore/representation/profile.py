@@ -36,11 +36,15 @@ class Study:
 
 @dataclass(frozen=True)
 class Profile:
-    """`measured` has the tables of `measurement.SCHEMAS`, with the entities' own columns joined."""
+    """`measured` has the tables of `measurement.SCHEMAS`, with the entities' own columns joined.
+
+    `analysed` has its statistics, if they are already known.
+    """
 
     study: Study
     about: Mapping[str, Any]
     measured: Mapping[str, pa.Table]
+    analysed: dict[str, pa.Table] | None = None
 
     @property
     def model(self) -> str:
@@ -52,8 +56,8 @@ class Profile:
 
     @cached_property
     def statistics(self) -> dict[str, pa.Table]:
-        study = self.study
-        return analyse(self.entities, Design(study.covariates, study.groups, study.seed))
+        design = Design(self.study.covariates, self.study.groups, self.study.seed)
+        return self.analysed or analyse(self.entities, design)
 
     @cached_property
     def names(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from repcore.errors import InputError
 
 PathLike = str | os.PathLike[str]
 
-_STAGING_PREFIX = ".repcore-partial-"
+STAGING_PREFIX = ".repcore-partial-"
 
 
 def check_output_file(path: PathLike, inputs: Iterable[object] = ()) -> Path:
@@ -61,7 +61,7 @@ def whole_files(path: PathLike, replaces: Iterable[str] = ()) -> Iterator[Path]:
     folder = Path(path)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        staging = Path(tempfile.mkdtemp(prefix=_STAGING_PREFIX, dir=folder))
+        staging = Path(tempfile.mkdtemp(prefix=STAGING_PREFIX, dir=folder))
     except OSError as error:
         raise _unwritable(folder, error) from error
     try:

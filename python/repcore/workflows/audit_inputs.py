@@ -27,6 +27,7 @@ from repcore.representation.probes import (
 from repcore.representation.profile import Profile, Study
 from repcore.representation.standing import shortfall
 from repcore.representation.wording import listed
+from repcore.storage.cache import cache_key, table_digest
 
 MAX_COVARIATES = 12
 MAX_GROUPINGS = 6
@@ -92,6 +93,9 @@ class AuditInputs:
     probes: Probes
     facts: pa.Table
     record: dict[str, Any]
+    #: Of all that the measurements depend on, and of what the statistics depend on besides.
+    probes_digest: str
+    design_digest: str
 
     @classmethod
     def prepare(
@@ -128,7 +132,7 @@ class AuditInputs:
         facts = _facts(entities, frequency, counts, probes)
         for column, name in renamed.items():
             facts = facts.append_column(name, own[column])
-        record = {
+        record: dict[str, Any] = {
             "entities": {
                 "label": entities.label,
                 "count": len(entities),
@@ -139,7 +143,12 @@ class AuditInputs:
             "prompts": [prompt.text for prompt in texts.prompts],
             "questions": [question.text for question in texts.questions],
         }
-        return cls(study, probes, facts, record)
+        sample = None if probes.sentences is None else table_digest(probes.sentences)
+        record["sentences_digest"] = sample
+        tables = (probes.entities, probes.groups, probes.templates, probes.prompts)
+        shown = cache_key([*map(table_digest, tables)], sample, probes.questions, seed)
+        design = cache_key(table_digest(facts), study.covariates, study.groups, seed)
+        return cls(study, probes, facts, record, shown, design)
 
     def profile(self, model: str, measurement: Measurement) -> Profile:
         """A model's measurements, beside the facts of each entity."""

@@ -5,10 +5,12 @@ import platform
 import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from typing import Any
 
 from repcore.representation.profile import Profile
+from repcore.workflows.audit_models import alone
 
 _LIBRARIES = (
     "repcore",
@@ -24,6 +26,7 @@ _LIBRARIES = (
 )
 
 
+@cache
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for library in _LIBRARIES:
@@ -35,7 +38,7 @@ def versions() -> dict[str, str]:
 def pinned(profile: Profile) -> str:
     """A model's name at the very revision that was measured."""
     name, revision = profile.about["name"], profile.about["revision"]
-    return f"{name.partition('@')[0]}@{revision}" if revision else name
+    return f"{name.partition('@')[0]}@{revision}" if revision else alone(name)
 
 
 def command(models: Sequence[str], options: Mapping[str, Any]) -> str | None:

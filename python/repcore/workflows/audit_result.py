@@ -35,6 +35,7 @@ _RECORD = (
     *("command", "created", "method_version", "versions", "settings"),
     *("entities", "corpus", "templates", "prompts", "questions"),
 )
+_OPTIONAL_RECORD = ("sentences_digest", "failures")
 # What `summary` adds to the description of each model.
 _DERIVED_PER_MODEL = ("findings", "caveats", "slopes")
 
@@ -125,6 +126,7 @@ class Audit:
             expected = summary["entities"]["count"]
             tables["entities"].select([*FACTS.names, "shortfall", *study.covariates, *study.groups])
             record = {key: summary[key] for key in _RECORD}
+            record |= {key: summary[key] for key in _OPTIONAL_RECORD if key in summary}
         except (KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{folder}: the saved audit is damaged ({error})") from error
         if not profiles or any(len(profile.entities) != expected for profile in profiles):

@@ -1,52 +1,32 @@
 """`repcore.audit`: prepare the inputs once, then measure each model."""
 
 import os
-from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from repcore.engine.checkpoint import Checkpoint
-from repcore.engine.encoder import Encoder
+from repcore.engine.stored import StoredModel
 from repcore.errors import InputError
+from repcore.execution.cluster import Cluster
+from repcore.execution.local import Here, Machine
+from repcore.execution.tasks import Executor, Slot
 from repcore.lexicon.entities import load_entities
 from repcore.progress import notice
-from repcore.representation.measurement import (
-    METHOD_VERSION,
-    Measurement,
-    measure,
-    measure_tokenization,
-)
-from repcore.representation.probes import Probes
+from repcore.representation.measurement import METHOD_VERSION
 from repcore.representation.profile import Profile
 from repcore.representation.wording import listed
+from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
 from repcore.workflows.audit_inputs import AuditInputs, Texts
+from repcore.workflows.audit_models import candidates, shard_of
 from repcore.workflows.audit_record import command, pinned, versions
 from repcore.workflows.audit_result import Audit
+from repcore.workflows.audit_runner import Runner
+from repcore.workflows.audit_tasks import RunSettings
 from repcore.workflows.counting import count
-
-
-@dataclass(frozen=True)
-class RunSettings:
-    """How a checkpoint is run."""
-
-    tokenization_only: bool = False
-    device: str = "auto"
-    backend: Literal["torch", "onnx"] = "torch"
-    precision: Literal["auto", "fp32"] = "auto"
-    threads: int | None = None
-
-    def open(self, checkpoint: Checkpoint) -> Encoder:
-        return Encoder(
-            checkpoint,
-            device=self.device,
-            backend=self.backend,
-            precision=self.precision,
-            threads=self.threads,
-        )
 
 
 def audit(
@@ -69,12 +49,16 @@ def audit(
     ignore_case: bool = False,
     text_field: str = "text",
     language: str = "en",
+    cache: bool = True,
+    cluster: str | None = None,
+    shard: str | None = None,
 ) -> Audit:
     """Measure how consistently, distinctly and recognizably models represent a set of entities.
 
     Args:
-        models: A Hugging Face name, `name@revision`, a folder or a loaded model; a list of them;
-            or a mapping from labels to them.
+        models: A Hugging Face name, `name@revision`, `name@pattern*`, a folder, a Trainer's output
+            folder, a text file that lists those, or a loaded model; a list of them; or a mapping
+            from labels to them. One that fails is in the result's `failures`, unless all do.
         corpus: What `repcore.count` takes, or its result. It supplies frequencies and sentences.
             Without one, templates and prompts stand in for the sentences.
         entities: `countries`, `cities`, a list of names, or a table with a `name` column.
@@ -84,7 +68,10 @@ def audit(
         tokenization_only: Measure only the names' pieces, which needs no weights.
         sentences: The most corpus sentences in which a name is hidden.
         seed: Of the sample of sentences and of the permutation tests.
-        tokenizer: For loaded models, if it cannot be found by their name.
+        tokenizer: For models that lack one: a name or folder, or a loaded one.
+        cache: Keep each model's results, and reuse those that are kept.
+        cluster: The address of a Ray cluster to run on, or "auto".
+        shard: "3/10" audits the third tenth of the models.
         ignore_case, text_field, language: As in `repcore.count`.
         device, backend, precision, threads, allow_pickle: As in `repcore.Encoder`.
     """
@@ -99,8 +86,9 @@ def audit(
         raise InputError("an audit of tokenization alone uses no templates, prompts or questions")
     else:
         texts = Texts(load_entities(entities))
-    waiting = _checkpoints(models, tokenizer, allow_pickle)
-    named = tokenizer is None and all(checkpoint.loaded is None for _, checkpoint in waiting)
+    every = candidates(models, tokenizer, allow_pickle)
+    chosen_models = every if shard is None else shard_of(every, shard)
+    named = all(isinstance(candidate.model, StoredModel) for candidate in chosen_models)
 
     counts = None
     reading: dict[str, Any] = {
@@ -108,32 +96,29 @@ def audit(
         "text_field": text_field,
         "language": language,
     }
-    if corpus is not None:
-        _check_before_counting([checkpoint for _, checkpoint in waiting], settings)
-        counts = count(
-            corpus,
-            # Given the file, counting can tell it from the corpus in a folder that holds both.
-            entities if _is_file(entities) else texts.entities,
-            sentences=0 if tokenization_only else sentences,
-            seed=seed,
-            threads=threads,
-            **reading,
-        )
-    inputs = AuditInputs.prepare(texts, counts, sentences, seed, tokenization_only)
-
-    profiles = []
-    while waiting:
-        # Taken off the queue, so that its tokenizer is freed with its weights.
-        label, checkpoint = waiting.popleft()
-        profiles.append(
-            inputs.profile(label, measure_checkpoint(checkpoint, inputs.probes, settings))
-        )
+    with closing(_executor(cluster, settings, len(chosen_models))) as executor:
+        runner = Runner(chosen_models, settings, executor, Cache(cache))
+        runner.identify()
+        if corpus is not None:
+            runner.try_out()
+            counts = count(
+                corpus,
+                # Given the file, counting can tell it from the corpus in a folder that holds both.
+                entities if _is_file(entities) else texts.entities,
+                sentences=0 if tokenization_only else sentences,
+                seed=seed,
+                threads=threads,
+                **reading,
+            )
+        inputs = AuditInputs.prepare(texts, counts, sentences, seed, tokenization_only)
+        profiles = runner.run(inputs)
     _notice_identical(profiles)
 
     chosen = asdict(settings) | {"seed": seed, "allow_pickle": allow_pickle}
     if corpus is not None:
         chosen |= {"sentences": sentences} | reading
     sources = {
+        "tokenizer": tokenizer,
         "corpus": _paths(corpus),
         "entities": _paths(entities),
         "templates": _paths(templates),
@@ -147,47 +132,19 @@ def audit(
         "versions": versions(),
         "settings": chosen,
         **inputs.record,
+        "failures": runner.failures,
     }
     return Audit(profiles, record)
 
 
-def measure_checkpoint(
-    checkpoint: Checkpoint, probes: Probes, settings: RunSettings
-) -> Measurement:
-    """The task for one model. Its result depends on nothing but its arguments."""
-    if settings.tokenization_only:
-        return measure_tokenization(checkpoint, probes)
-    return measure(settings.open(checkpoint), probes, settings.threads)
-
-
-def _checkpoints(models: Any, tokenizer: Any, allow_pickle: bool) -> deque[tuple[str, Checkpoint]]:
-    """Each model under a label of its own: the one given, or its name, numbered if need be."""
-    if isinstance(models, Mapping):
-        labelled = [(str(label), model) for label, model in models.items()]
-    else:
-        several = isinstance(models, Iterable) and not isinstance(models, str | os.PathLike)
-        labelled = [("", model) for model in (models if several else [models])]
-    if not labelled:
-        raise InputError("there is no model to audit")
-    found: dict[str, Checkpoint] = {}
-    for label, model in labelled:
-        if not isinstance(model, Checkpoint):
-            model = Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
-        label = name = label or model.name
-        number = 1
-        while label in found:
-            number += 1
-            label = f"{name} ({number})"
-        found[label] = model
-    return deque(found.items())
-
-
-def _check_before_counting(checkpoints: Sequence[Checkpoint], settings: RunSettings) -> None:
-    """A corpus can take long to read. A model or setting that cannot work should fail first."""
-    if settings.tokenization_only:
-        checkpoints[0].pieces(["A"])
-    else:
-        settings.open(checkpoints[0])
+def _executor(cluster: str | None, settings: RunSettings, models: int) -> Executor:
+    if cluster is not None:
+        device = "cpu" if settings.tokenization_only else settings.device
+        return Cluster(cluster, device, settings.threads)
+    slot = Slot(settings.device, thread_budget(settings.threads))
+    if models == 1 or settings.tokenization_only:
+        return Here(slot)
+    return Machine(slot, settings.backend)
 
 
 def _notice_identical(profiles: Sequence[Profile]) -> None:

@@ -1,0 +1,167 @@
+"""A checkpoint as files: known by its content without importing transformers, and then opened."""
+
+import copy
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.hub import ModelFiles
+from repcore.engine.spans import Spans
+from repcore.errors import InputError
+
+_VOCABULARIES = ("tokenizer.json", "*vocab*", "*.model", "*.tiktoken", "tekken.json")
+# All that transformers may read in a folder, beside the weights.
+_DESCRIBING = (
+    *_VOCABULARIES,
+    *("config.json", "tokenizer*", "special_tokens_map.json", "added_tokens.json"),
+    *("merges.txt", "*.codes", "*.index.json", "adapter_*"),
+)
+_MOST_REMEMBERED_TOKENS = 32_000_000
+
+Stamp = tuple[str, int, int, int]
+
+
+@dataclass(frozen=True)
+class Content:
+    """What a model's files held when they were read.
+
+    `setup` is the digest of the configuration and the tokenizer's files. `weights` is
+    `Checkpoint.digest`, or None if they were not wanted or are not downloaded yet. `stamps` change
+    whenever a file does.
+    """
+
+    setup: str
+    weights: str | None
+    commit: str | None
+    stamps: tuple[Stamp, ...]
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    """`location` finds the model from any process. `tokenizer` does so for one that it lacks."""
+
+    name: str
+    location: str
+    tokenizer: str | None = None
+    allow_pickle: bool = False
+
+    def content(
+        self, weights: bool, download: bool = False, known: Content | None = None
+    ) -> Content:
+        """Hashes the files, unless they are untouched since `known` was read."""
+        files = ModelFiles.locate(self._pinned(known))
+        files = replace(files, name=self.name)
+        small = _describing(files.folder)
+        if other := self._other_tokenizer(files):
+            small += _describing(other.folder)
+        local = _Unread(files if download else replace(files, repository=None), self.allow_pickle)
+        try:
+            large = local.weight_files if weights else []
+        except InputError:
+            if download or not files.repository:
+                raise
+            large = []
+        stamps = tuple(map(_stamp, [*small, *large]))
+        if known and known.stamps == stamps:
+            return known
+        setup = hashlib.sha256(json.dumps([[p.name, _digest(p)] for p in small]).encode())
+        return Content(setup.hexdigest(), local.digest if large else None, files.commit, stamps)
+
+    def open(self, content: Content) -> Checkpoint:
+        """It shares its tokenizer, and what that has done, with the last model if that is equal."""
+        checkpoint = Checkpoint(self._pinned(content), allow_pickle=self.allow_pickle)
+        assert checkpoint.files is not None
+        checkpoint.name, checkpoint.files = self.name, replace(checkpoint.files, name=self.name)
+        if (shared := _last_tokenizer.get(content.setup)) is None:
+            _last_tokenizer.clear()
+            other = self._other_tokenizer(checkpoint.files)
+            owner = _Unread(other, False) if other else checkpoint
+            owner.spans.encode = _Remembering(owner.spans.encode)  # type: ignore[method-assign]
+            shared = _last_tokenizer[content.setup] = (
+                owner.tokenizer,
+                owner.spans,
+                owner.tokenizer_digest,
+            )
+        checkpoint.tokenizer, checkpoint.spans, checkpoint.tokenizer_digest = shared
+        if content.weights:
+            checkpoint.digest = content.weights
+        return checkpoint
+
+    def _pinned(self, content: Content | None) -> str:
+        if content and content.commit:
+            return f"{self.location.partition('@')[0]}@{content.commit}"
+        return self.location
+
+    def _other_tokenizer(self, files: ModelFiles) -> ModelFiles | None:
+        if self.tokenizer:
+            folder = Path(self.tokenizer).expanduser()
+            is_local = folder.is_dir()
+            return (
+                ModelFiles(self.tokenizer, folder)
+                if is_local
+                else ModelFiles.locate(self.tokenizer)
+            )
+        # A Trainer saves a tokenizer with each checkpoint only if it was handed one.
+        parent = files.folder.absolute().parent
+        is_step = files.folder.name.startswith("checkpoint-")
+        if (
+            is_step
+            and not _describing(files.folder, _VOCABULARIES)
+            and _describing(parent, _VOCABULARIES)
+        ):
+            return ModelFiles(self.name, parent)
+        return None
+
+
+_last_tokenizer: dict[str, tuple[Any, Any, str]] = {}
+
+
+class _Unread(Checkpoint):
+    """A checkpoint less its configuration, which takes seconds of imports to read."""
+
+    def __init__(self, files: ModelFiles, allow_pickle: bool) -> None:
+        self.name, self.files, self.allow_pickle = files.name, files, allow_pickle
+        self.loaded = self._given_tokenizer = None
+
+
+class _Remembering:
+    """Every checkpoint of an audit is shown the same texts in the same parts."""
+
+    def __init__(self, encode: Callable[..., Spans]) -> None:
+        self._encode, self._tokens = encode, 0
+        self._known: dict[bytes, Spans] = {}
+
+    def __call__(
+        self, texts: Sequence[str], starts: np.ndarray | None = None, ends: np.ndarray | None = None
+    ) -> Spans:
+        edges = [None if edge is None else edge.tolist() for edge in (starts, ends)]
+        key = hashlib.sha256(json.dumps([list(texts), edges]).encode()).digest()
+        if key in self._known:
+            return copy.deepcopy(self._known[key])
+        spans = self._encode(texts, starts, ends)
+        if self._tokens < _MOST_REMEMBERED_TOKENS:
+            self._tokens += len(spans.ids)
+            self._known[key] = copy.deepcopy(spans)
+        return spans
+
+
+def _describing(folder: Path, patterns: Sequence[str] = _DESCRIBING) -> list[Path]:
+    paths = (p for p in folder.iterdir() if any(fnmatchcase(p.name, each) for each in patterns))
+    return sorted(path for path in paths if path.is_file())
+
+
+def _stamp(path: Path) -> Stamp:
+    status = path.stat()
+    return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

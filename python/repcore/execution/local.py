@@ -1,0 +1,95 @@
+"""Tasks on this machine: in this process, or in a worker for each device."""
+
+import queue
+import sys
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from repcore.engine.gpus import devices_for
+from repcore.execution.tasks import Failure, Item, Result, Slot, Task, as_finished, attempt
+from repcore.execution.worker import Worker
+
+
+class Here:
+    """In this process. Light tasks run side by side, since they mostly wait or hash."""
+
+    def __init__(self, slot: Slot) -> None:
+        self._slot = slot
+
+    def map(
+        self, task: Task[Item, Result], shared: Any, items: Iterable[Item], light: bool = False
+    ) -> Iterator[tuple[Item, Result | Failure]]:
+        if not light:
+            yield from ((item, attempt(task, shared, item, self._slot)) for item in items)
+            return
+        pool, slot = ThreadPoolExecutor(self._slot.threads), Slot("cpu", 1)
+        try:
+            yield from as_finished(
+                lambda item: pool.submit(attempt, task, shared, item, slot),
+                items,
+                self._slot.threads,
+            )
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def close(self) -> None:
+        pass
+
+
+class Machine:
+    """Each GPU takes its own tasks, in a worker whose crash costs only the task that it had.
+
+    A single device gets a worker too, unless this process has already paid for importing torch.
+    """
+
+    def __init__(self, slot: Slot, backend: str) -> None:
+        self._slot, self._backend, self._here = slot, backend, Here(slot)
+        self._workers: list[tuple[Worker, Slot]] | None = None
+
+    def map(
+        self, task: Task[Item, Result], shared: Any, items: Iterable[Item], light: bool = False
+    ) -> Iterator[tuple[Item, Result | Failure]]:
+        if light or not (workers := self._hired()):
+            yield from self._here.map(task, shared, items, light)
+            return
+        idle: queue.SimpleQueue[tuple[Worker, Slot]] = queue.SimpleQueue()
+        for pair in workers:
+            idle.put(pair)
+
+        def run(item: Item) -> Result | Failure:
+            worker, slot = idle.get()
+            try:
+                return worker.run(task, shared, item, slot)
+            finally:
+                idle.put((worker, slot))
+
+        pool = ThreadPoolExecutor(len(workers))
+        try:
+            yield from as_finished(lambda item: pool.submit(run, item), items, len(workers))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+    def close(self) -> None:
+        for worker, _ in self._workers or ():
+            worker.close()
+
+    def _hired(self) -> list[tuple[Worker, Slot]]:
+        if self._workers is not None:
+            return self._workers
+        first, has_torch = Worker(), "torch" in sys.modules
+        self._workers = [(first, self._slot)]
+        devices = (attempt if has_torch else first.run)(_devices, self._backend, None, self._slot)
+        if isinstance(devices, Failure):
+            raise devices.error()
+        if has_torch and len(devices) == 1:
+            self._workers = []
+        else:
+            threads = max(self._slot.threads // len(devices), 1)
+            workers = [first, *(Worker() for _ in devices[1:])]
+            self._workers = [(w, Slot(d, threads)) for w, d in zip(workers, devices, strict=True)]
+        return self._workers
+
+
+def _devices(backend: str, _: None, slot: Slot) -> list[str]:
+    return devices_for(slot.device, backend)

@@ -1,0 +1,115 @@
+"""What every way of running tasks has in common."""
+
+import logging
+import traceback
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Protocol, TypeVar
+
+from repcore.errors import InputError, RepcoreError
+from repcore.progress import notice
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The share of a machine that one task may use."""
+
+    device: str
+    threads: int
+
+
+#: A function of a module, called with what all tasks share, its own item, and its slot.
+Task = Callable[[Any, Item, Slot], Result]
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a task gave no result. `cause` is the exception, if it was raised in this process."""
+
+    message: str
+    is_bad_input: bool = False
+    cause: BaseException | None = None
+
+    def error(self) -> RepcoreError:
+        error = (InputError if self.is_bad_input else RepcoreError)(self.message)
+        error.__cause__ = self.cause
+        return error
+
+
+class Executor(Protocol):
+    def map(
+        self, task: Task[Item, Result], shared: Any, items: Iterable[Item], light: bool = False
+    ) -> Iterator[tuple[Item, Result | Failure]]:
+        """Each item with its outcome, as they finish. A `light` task needs one thread, no model."""
+
+    def close(self) -> None: ...
+
+
+def attempt(task: Task[Item, Result], shared: Any, item: Item, slot: Slot) -> Result | Failure:
+    try:
+        return task(shared, item, slot)
+    except MemoryError:
+        return Failure("out of memory")
+    except Exception as error:  # One odd model must not cost the others their results.
+        lines = str(error).strip().splitlines()
+        if isinstance(error, RepcoreError | OSError):
+            message = " ".join(lines)
+        else:
+            message = ": ".join([type(error).__name__, *lines[:1]])
+        # Its frames would keep the model's weights alive.
+        cause: BaseException | None = error
+        while cause is not None:
+            traceback.clear_frames(cause.__traceback__)
+            cause = cause.__context__
+        return Failure(message, isinstance(error, InputError), error)
+
+
+def attempt_elsewhere(
+    task: Task[Item, Result], shared: Any, item: Item, slot: Slot
+) -> tuple[Result | Failure, list[str]]:
+    """`attempt` for another process, whose notices must travel back with its outcome."""
+    logger, notices = logging.getLogger("repcore"), _Notices()
+    logger.addHandler(notices)
+    try:
+        outcome = attempt(task, shared, item, slot)
+    finally:
+        logger.removeHandler(notices)
+    if isinstance(outcome, Failure):
+        outcome = Failure(outcome.message, outcome.is_bad_input)
+    return outcome, notices.messages
+
+
+def received(answer: tuple[Result | Failure, list[str]]) -> Result | Failure:
+    """The outcome that `attempt_elsewhere` sent, with its notices passed on."""
+    outcome, notices = answer
+    for message in notices:
+        notice(message)
+    return outcome
+
+
+def as_finished(
+    submit: Callable[[Item], Future[Result]], items: Iterable[Item], width: int
+) -> Iterator[tuple[Item, Result]]:
+    """Keeps `width` items under way. The next is drawn only after a result has been dealt with."""
+    waiting = iter(items)
+    running: dict[Future[Result], Item] = {}
+    while True:
+        running |= {submit(item): item for item in islice(waiting, width - len(running))}
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()
+
+
+class _Notices(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.messages.append(record.getMessage())

@@ -1,0 +1,166 @@
+"""From what the user names to a list of checkpoints, each under a label of its own."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.revisions import matching_revisions
+from repcore.engine.stored import StoredModel
+from repcore.errors import InputError
+from repcore.storage.files import text_lines
+
+MAX_MODELS = 10_000
+
+_LIST_ENDINGS = ("", ".txt", ".list", ".lst")
+_TRAINER_STEP = re.compile(r"checkpoint-\d+")
+_PATTERN = re.compile(r"[^@]+@.*[*?\[].*")
+_COMMENT = re.compile(r"(^|\s)#.*")
+_WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A `StoredModel` can be cached and sent elsewhere. A `Checkpoint` lives in this process."""
+
+    label: str
+    model: StoredModel | Checkpoint
+
+
+def candidates(models: Any, tokenizer: Any = None, allow_pickle: bool = False) -> list[Candidate]:
+    if isinstance(models, Mapping):
+        given: Iterable[tuple[str, Any]] = ((str(label), model) for label, model in models.items())
+    else:
+        several = isinstance(models, Iterable) and not isinstance(models, str | os.PathLike)
+        given = (("", model) for model in (models if several else [models]))
+    labelled = list(islice(_expanded(given), MAX_MODELS + 1))
+    if not labelled:
+        raise InputError("there is no model to audit")
+    if len(labelled) > MAX_MODELS:
+        raise InputError(f"there are more models than the limit of {MAX_MODELS:,}")
+    found = [(label, _model(model, tokenizer, allow_pickle)) for label, model in labelled]
+    labels = numbered([label or model.name for label, model in found])
+    return [Candidate(label, model) for label, (_, model) in zip(labels, found, strict=True)]
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """A name that is taken gets a number."""
+    taken: dict[str, None] = {}
+    last: dict[str, int] = {}
+    for name in names:
+        label = name
+        while label in taken:
+            last[name] = last.get(name, 1) + 1
+            label = f"{name} ({last[name]})"
+        taken[label] = None
+    return list(taken)
+
+
+def shard_of(every: list[Candidate], shard: str) -> list[Candidate]:
+    """`3/10` is the third of ten stretches, so that joining them in turn keeps the order."""
+    match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", shard)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"a shard is I/N, with I from 1 to N, not {shard}")
+    index, count = int(match[1]), int(match[2])
+    if count > len(every):
+        raise InputError(f"{len(every):,} models cannot be divided into {count:,} shards")
+    return every[(index - 1) * len(every) // count : index * len(every) // count]
+
+
+def alone(name: str) -> str:
+    """A name for this model that does not stand for the checkpoints inside its folder too."""
+    return f"{name}{os.sep}." if _steps_in(name) else name
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """step2 comes before step10."""
+
+    def key(name: str) -> list[Any]:
+        return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
+
+    return sorted(names, key=key)
+
+
+def _expanded(given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    for label, model in given:
+        if not isinstance(model, str | os.PathLike):
+            yield label, model
+            continue
+        name = os.fspath(model)
+        names = list(islice(_in_list(name) if _is_list(name) else _names(name), MAX_MODELS + 1))
+        for each in names:
+            yield (f"{label}: {each}" if label and len(names) > 1 else label), each
+
+
+def _names(name: str) -> list[str]:
+    if not name.strip():
+        raise InputError("a model's name is empty")
+    if steps := _steps_in(name):
+        folder = Path(name).expanduser()
+        has_final = (folder / "config.json").is_file() and any(
+            any(folder.glob(pattern)) for pattern in _WEIGHTS
+        )
+        return [str(Path(name, step)) for step in steps] + [name] * has_final
+    if _PATTERN.fullmatch(name) and not _exists(name):
+        return in_natural_order(matching_revisions(name))
+    return [name]
+
+
+def _steps_in(name: str) -> list[str]:
+    """The checkpoints in a Trainer's output folder. `folder/.` means the folder's own model."""
+    folder = Path(name).expanduser() if _exists(name) else None
+    if folder is None or not folder.is_dir() or name.endswith(("/.", f"{os.sep}.")):
+        return []
+    inside = (path for path in folder.iterdir() if _TRAINER_STEP.fullmatch(path.name))
+    return in_natural_order(path.name for path in inside if path.is_dir())
+
+
+def _is_list(name: str) -> bool:
+    if not _exists(name) or Path(name).expanduser().is_dir():
+        return False
+    if Path(name).suffix.lower() not in _LIST_ENDINGS:
+        raise InputError(
+            f"{name}: a model is a folder or a Hugging Face name, not a file; a list of models "
+            "ends in .txt"
+        )
+    return True
+
+
+def _in_list(name: str) -> Iterator[str]:
+    """A folder in a list is looked for beside the list first."""
+    path, is_empty = Path(name).expanduser(), True
+    for number, line in enumerate(text_lines(path), 1):
+        if entry := _COMMENT.sub("", line).strip().strip("\"'"):
+            is_empty = False
+            beside = os.path.join(path.parent, entry)  # noqa: PTH118 (pathlib drops a final dot)
+            is_beside = path.parent != Path() and os.path.isdir(beside)  # noqa: PTH112
+            try:
+                yield from _names(beside if is_beside else entry)
+            except InputError as error:
+                raise InputError(f"{name}, line {number}: {error}") from error
+    if is_empty:
+        raise InputError(f"{name}: the list names no model")
+
+
+def _model(model: Any, tokenizer: Any, allow_pickle: bool) -> StoredModel | Checkpoint:
+    if isinstance(model, Checkpoint):
+        return model
+    named = os.fspath(tokenizer) if isinstance(tokenizer, str | os.PathLike) else None
+    if isinstance(model, str) and (tokenizer is None or named):
+        return StoredModel(model, _location(model), named and _location(named), allow_pickle)
+    if named:
+        raise InputError("a loaded model takes a loaded tokenizer, not a name")
+    return Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
+
+
+def _location(name: str) -> str:
+    return str(Path(name).expanduser().absolute()) if _exists(name) else name
+
+
+def _exists(name: str) -> bool:
+    # pathlib raises on a name that is too long, and on a home that it cannot find.
+    return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111

@@ -1,0 +1,126 @@
+"""The work on one checkpoint. It is the same in this process, in a worker and on a cluster."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.gpus import release_memory
+from repcore.engine.stored import Content, StoredModel
+from repcore.errors import RepcoreError
+from repcore.execution.tasks import Slot
+from repcore.representation.measurement import Measurement, measure, measure_tokenization
+from repcore.representation.probes import Probes
+from repcore.threads import thread_budget
+from repcore.workflows.audit_inputs import AuditInputs
+from repcore.workflows.audit_record import versions
+
+if TYPE_CHECKING:
+    from repcore.engine.encoder import Encoder
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """How a checkpoint is run."""
+
+    tokenization_only: bool = False
+    device: str = "auto"
+    backend: Literal["torch", "onnx"] = "torch"
+    precision: Literal["auto", "fp32"] = "auto"
+    threads: int | None = None
+
+    def open(self, checkpoint: Checkpoint) -> "Encoder":
+        from repcore.engine.encoder import Encoder
+
+        return Encoder(
+            checkpoint,
+            device=self.device,
+            backend=self.backend,
+            precision=self.precision,
+            threads=self.threads,
+        )
+
+    def within(self, slot: Slot) -> "RunSettings":
+        return replace(self, device=slot.device, threads=slot.threads)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """A model's files, and the libraries that read them where the task ran."""
+
+    content: Content
+    libraries: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Job:
+    """`number` is the model's place in the audit. Only a stored model has an identity."""
+
+    number: int
+    model: StoredModel | Checkpoint
+    identity: Identity | None = None
+
+
+@dataclass(frozen=True)
+class Audited:
+    identity: Identity | None
+    measurement: Measurement
+    statistics: dict[str, pa.Table]
+
+
+def identify(settings: RunSettings, job: Job, _: Slot) -> Identity:
+    assert isinstance(job.model, StoredModel)
+    return _identity(job.model.content(not settings.tokenization_only), settings)
+
+
+def try_out(settings: RunSettings, job: Job, slot: Slot) -> None:
+    """Fails as the audit would, for a model or a setting that cannot work."""
+    release_memory()
+    checkpoint, _ = _opened(job, settings)
+    if settings.tokenization_only:
+        checkpoint.pieces(["A"])
+    else:
+        settings.within(slot).open(checkpoint)
+
+
+def audit_checkpoint(shared: tuple[AuditInputs, RunSettings], job: Job, slot: Slot) -> Audited:
+    inputs, settings = shared
+    release_memory()
+    checkpoint, content = _opened(job, settings)
+    measurement = measure_checkpoint(checkpoint, inputs.probes, settings.within(slot))
+    # A training run may still be writing, and the result would be cached under the old content.
+    if isinstance(job.model, StoredModel) and content:
+        now = job.model.content(not settings.tokenization_only, known=content)
+        if now.stamps != content.stamps:
+            raise RepcoreError(f"{job.model.name}: its files changed while it was measured")
+    identity = _identity(content, settings) if content else None
+    return Audited(identity, measurement, inputs.profile("", measurement).statistics)
+
+
+def measure_checkpoint(
+    checkpoint: Checkpoint, probes: Probes, settings: RunSettings
+) -> Measurement:
+    """Its result depends on nothing but its arguments."""
+    if settings.tokenization_only:
+        return measure_tokenization(checkpoint, probes)
+    encoder = settings.open(checkpoint)
+    with threadpool_limits(thread_budget(settings.threads), "blas"):
+        return measure(encoder, probes, settings.threads)
+
+
+def _opened(job: Job, settings: RunSettings) -> tuple[Checkpoint, Content | None]:
+    if isinstance(job.model, Checkpoint):
+        return job.model, None
+    known = job.identity.content if job.identity else None
+    content = job.model.content(not settings.tokenization_only, download=True, known=known)
+    return job.model.open(content), content
+
+
+def _identity(content: Content, settings: RunSettings) -> Identity:
+    names = ["transformers", "tokenizers"]
+    if not settings.tokenization_only:
+        names += ["torch", "onnxruntime"] if settings.backend == "onnx" else ["torch"]
+    known = versions()
+    return Identity(content, {name: known.get(name, "") for name in names})

@@ -128,14 +128,14 @@ def test_other_lengths(race, shape, count, contender):
 def test_command(measure, sentences, scratch, tmp_path, task, contender):
     """From the start of the process, with the imports and the loading of weights."""
     source, output = tmp_path / "in.parquet", tmp_path / "out.parquet"
-    pq.write_table(pa.Table.from_pylist(choose(sentences, BERT, 1500)), source)
+    pq.write_table(pa.Table.from_pylist(choose(sentences, BERT, 1000)), source)
     if contender in OURS:
         verb = ["predict"] if task == "predict" else ["embed", "--layers", "-1"]
         command = ["-m", "repcore", *verb, BERT, source, "-o", output, "--device", "cpu"]
     else:
         load(contender, BERT, task, scratch)
         command = [model_peers.__file__, contender, task, BERT, scratch, source, output]
-    group = f"command: {task}, {BERT}, 1500 sentences"
+    group = f"command: {task}, {BERT}, 1000 sentences"
     measure(group, lambda: subprocess.run([sys.executable, *command], check=True), rounds=1)
     assert agreement(group, answers_of(pq.read_table(output))) >= 0.9995
 

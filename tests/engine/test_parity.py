@@ -72,7 +72,7 @@ def test_a_model_that_feels_padding_is_not_padded(tiny_model):
 def test_rank(tiny_model, architecture, device):
     folder = tiny_model(architecture)
     plain = PlainModel(folder, architecture in CAUSAL)
-    prompts = ["She was born in {}.", "They speak of {} today."]
+    prompts = ["She was born in {}.", "They speak of {}"]
     ranks = Encoder(folder, device=device).rank(prompts, NAMES).to_pylist()
     for index, prompt in enumerate(prompts):
         scores = [plain.predict(row(prompt.format(name), name))["log_prob"] for name in NAMES]

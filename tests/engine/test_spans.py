@@ -38,7 +38,7 @@ def test_an_uncased_model_may_answer_in_lower_case(tiny_model):
     encoder = always_answering(tiny_model("distilbert"), "ghana")
     rows = [row("I left Ghana.", "Ghana"), row("I left Peru.", "Peru")]
     found = encoder.recognize(rows, ["Peru", "Ghana"]).to_pydict()
-    assert found["prediction"] == ["ghana", "ghana"] == [encoder.canonical("Ghana")] * 2
+    assert found["prediction"] == ["ghana", "ghana"]
     assert (found["correct"], found["predicted"]) == ([True, False], [1, 1])
 
 
@@ -92,7 +92,7 @@ def test_a_whole_text_that_is_too_long_is_cut_with_a_notice(tiny_model, caplog):
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "xlm-roberta", "gpt2"])
 def test_special_tokens_in_a_text_are_ordinary_text(tiny_model, architecture):
     checkpoint = Checkpoint(tiny_model(architecture))
-    text = "I left [MASK] <s> <mask> </s> [SEP] Ghana"
+    text = "I left [MASK] <s> <mask> </s> [SEP] <unk> Ghana"
     ids = checkpoint.spans.encode([text]).ids.tolist()
     inner = ids[checkpoint.spans.leading : len(ids) - checkpoint.spans.trailing]
     assert not set(inner) & set(checkpoint.tokenizer.all_special_ids)
@@ -130,6 +130,47 @@ def test_rows_keep_their_order_and_columns_across_parts(tiny_model, monkeypatch,
     assert encoder.predict(frame)["log_prob"].to_pylist() == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_span_of_very_many_pieces_is_not_scored(tiny_model, monkeypatch, caplog):
+    monkeypatch.setattr("repcore.engine.encoder.MAX_HIDDEN_PIECES", 1)
+    rows = [row("I left Ghana.", "Ghana"), row("I left New Guinea.", "New Guinea")]
+    assert Encoder(tiny_model("bert")).predict(rows)["log_prob"].is_null().to_pylist() == [
+        False,
+        True,
+    ]
+    assert "1 spans of over 1 tokens are not scored" in caplog.text
+
+
+def test_lines_without_a_row_are_pointed_out(tiny_model, tmp_path, caplog):
+    (tmp_path / "in.txt").write_text("Peru\n\n\nChad\n")
+    assert len(Encoder(tiny_model("bert")).embed(tmp_path / "in.txt")) == 2
+    assert "2 lines are blank" in caplog.text
+
+
+def test_a_decoder_that_sees_both_ways_gets_its_whole_text(tiny_model):
+    plain = PlainModel(tiny_model("llama"), causal=True)
+    plain.model.config.is_causal = False
+    encoder = Encoder(plain.model, plain.tokenizer)
+    rows = [row("Ghana won.", "Ghana"), row("He lives in Peru by the river today.", "Peru")]
+    expected = [plain.vector(sentence) for sentence in rows]
+    np.testing.assert_allclose(encoder.vectors(rows)["mean"], expected, atol=1e-4)
+    assert encoder.kind == "masked"
+    assert encoder.why_no_head
+
+
+@pytest.mark.parametrize("prompt", ["The capital of {} is Paris.", "{}."])
+def test_a_causal_model_ranks_only_a_slot_that_comes_last(tiny_model, prompt):
+    with pytest.raises(InputError, match="put the slot last"):
+        Encoder(tiny_model("gpt2")).rank(prompt, ["Peru"])
+
+
+def test_training_a_loaded_model_further_does_not_reach_its_encoder(tiny_model):
+    plain = PlainModel(tiny_model("bert"))
+    encoder, expected = Encoder(plain.model, plain.tokenizer), plain.vector({"text": "Peru"})
+    for parameter in plain.model.parameters():
+        parameter.mul_(2)
+    np.testing.assert_allclose(encoder.vectors(["Peru"])["mean"][0], expected, atol=1e-4)
+
+
 def test_a_loaded_model_is_left_as_it_was(tiny_model):
     folder = tiny_model("gpt2")
     model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.bfloat16).train()
@@ -162,6 +203,10 @@ def test_bad_settings_are_named(tiny_model):
     encoder = Encoder(tiny_model("bert"))
     with pytest.raises(InputError, match="has layers 0 to 5"):
         encoder.embed(["a"], layers=6)
+    with pytest.raises(InputError, match="has layers 0 to 5"):
+        encoder.embed(["a"], layers="-1")
+    with pytest.raises(InputError, match="2: 'candidate' is empty"):
+        encoder.rank("In {}.", [1990, None])
     with pytest.raises(InputError, match="pooling is one of"):
         encoder.embed(["a"], pooling="max")
     with pytest.raises(InputError, match="exactly one slot"):

@@ -31,7 +31,7 @@ Device = Annotated[str, Parameter(help="auto, cpu, cuda or cuda:N.")]
 Backend = Annotated[Literal["torch", "onnx"], Parameter(help="What runs the model.")]
 Precision = Annotated[
     Literal["auto", "fp32"],
-    Parameter(help="auto uses 16 bits where that is faster and gives fp32's answers."),
+    Parameter(help="auto uses 16 bits where that is faster, and reruns close calls in fp32."),
 ]
 
 

@@ -10,10 +10,8 @@ if TYPE_CHECKING:
     import torch
 
 LOGITS: Final = "logits"
-HEAD_INPUT: Final = "head input"
-"""What the last matrix of the head multiplies."""
 
-Output = tuple[int, ...] | Literal["logits", "head input"]
+Output = tuple[int, ...] | Literal["logits"]
 """A tuple asks for the mean of those layers' outputs, where layer 0 is the embeddings."""
 
 # Short, since several checks run it, and without a repeated token, so that order matters.
@@ -23,6 +21,8 @@ PROBE_TEXT = "We sailed to the north."
 class Backend(Protocol):
     device: Any
     """Where results lie."""
+    causal: bool
+    """Whether a token is blind to those after it."""
     depth: int
     max_tokens: int
     why_no_head: str | None

@@ -48,7 +48,7 @@ class Checkpoint:
 
     @cached_property
     def kind(self) -> Literal["masked", "causal"]:
-        """Whether a token sees its whole sentence or only what precedes it."""
+        """What the configuration implies. `Encoder.kind` is checked on the running model."""
         from transformers.models.auto import modeling_auto as auto
 
         family = self.config.model_type

@@ -13,8 +13,15 @@ import pyarrow as pa
 from repcore.engine.backend import Backend, Output
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import torch_threads
-from repcore.engine.filling import Filled, Filler
-from repcore.engine.inputs import Part, Texts, map_in_order, read_texts, tokenize
+from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
+from repcore.engine.inputs import (
+    Part,
+    Texts,
+    map_in_order,
+    notice_skipped_lines,
+    read_texts,
+    tokenize,
+)
 from repcore.engine.precision import Job, PrecisionRecord
 from repcore.engine.predictions import NO_PREDICTIONS, NameIndex, prediction_columns
 from repcore.engine.questions import Prompt, fill_questions, ranked
@@ -36,9 +43,9 @@ _DEFAULT_LAYERS = 4
 class Encoder:
     """Embeds and predicts spans of text with a masked or causal language model.
 
-    `model` is a Hugging Face name, `name@revision`, a folder or a loaded model, which is not
-    changed. `precision="auto"` uses 16 bits where the hardware is fast at them and a sample of the
-    job shows that they give fp32's answers.
+    `model` is a Hugging Face name, `name@revision`, a folder or a loaded model, which is copied.
+    `precision="auto"` uses 16 bits where the hardware is fast at them and a sample of the job shows
+    that they stay close to fp32; close calls are rerun in fp32.
 
     Rows are a file, a list of strings or any Arrow table, with the column `text` and a span in
     `start` and `end`, counted in characters as Python slices are. Results keep the rows' order.
@@ -64,14 +71,20 @@ class Encoder:
         if not isinstance(model, Checkpoint):
             model = Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
         self.checkpoint: Checkpoint = model
-        self._tokenizer, self._causal = model.spans, model.kind == "causal"
+        self._tokenizer = model.spans
         with torch_threads(self._threads):
             self._backend = _open_backend(backend, model, device, self._threads)
+        self._causal = self._backend.causal
         self._runner = Runner(self._backend)
         self._precision, self._record = precision, PrecisionRecord()
 
     def __repr__(self) -> str:
         return f"Encoder({self.checkpoint.name!r}, device={str(self._backend.device)!r})"
+
+    @property
+    def kind(self) -> Literal["masked", "causal"]:
+        """Whether a token sees its whole sentence or only what precedes it."""
+        return "causal" if self._causal else "masked"
 
     @property
     def why_no_head(self) -> str | None:
@@ -172,24 +185,20 @@ class Encoder:
         def score(filler: Filler) -> Filled:
             return Filled(filler.own_tokens, filler.log_prob())
 
-        questions = fill_questions(prompts, candidates)
+        questions = fill_questions(prompts, candidates, self._causal)
         # Ranks turn on differences between all the candidates, which no margin can vouch for.
         return ranked(
             pa.concat_tables(self._predictions(questions, score, description, exact=True))
         )
 
-    def canonical(self, text: str) -> str:
-        """A name as the model would spell it in `prediction`: `ghana`, if it is uncased."""
-        return self._tokenizer.decode(self._tokenizer.name_ids([text]))[0]
-
     def _layers(self, layers: Layers) -> tuple[int, ...]:
         depth = self._backend.depth
         if layers is None:
             return tuple(range(max(depth - _DEFAULT_LAYERS, 0) + 1, depth + 1))
-        chosen = [layers] if isinstance(layers, int) else list(layers)
-        if not chosen or not all(-depth - 1 <= layer <= depth for layer in chosen):
+        chosen = np.ravel(layers).tolist()
+        if not chosen or not all(layer in range(-depth - 1, depth + 1) for layer in chosen):
             raise InputError(f"{self.checkpoint.name} has layers 0 to {depth}, not {chosen}")
-        return tuple(sorted({layer % (depth + 1) for layer in chosen}))
+        return tuple(sorted({int(layer) % (depth + 1) for layer in chosen}))
 
     def _job(self, exact: bool = False) -> Job:
         return Job(self._runner, self._precision == "auto" and not exact, self._record)
@@ -205,19 +214,21 @@ class Encoder:
         if total is None and isinstance(rows, Sized) and not isinstance(rows, str | dict):
             total = len(rows)
         part_rows, workers = _PARTS[self._backend.device.type]
-        limit, shortened, tokenizing = self._backend.max_tokens, 0, Lock()
+        limit, tokenizing = self._backend.max_tokens, Lock()
+        shortened = count = 0
         with torch_threads(self._threads), progress(description, total, "sentences") as advance:
 
             def run(texts: Texts) -> tuple[Part, T]:
                 # One at a time, so that the first is ready early and the workers stay staggered.
                 with tokenizing:
-                    part = tokenize(texts, self._tokenizer, limit, self._causal, hidden)
+                    part = tokenize(texts, self._tokenizer, limit, self._causal)
                 return part, work(part, advance)
 
             parts = read_texts(rows, hidden, part_rows)
             for part, result in map_in_order(run, parts, min(workers, self._threads)):
-                shortened += part.shortened
+                shortened, count = shortened + part.shortened, count + len(part.rows)
                 yield part.rows.table, result
+        notice_skipped_lines(rows, part.rows, count)
         if shortened:
             notice(f"{shortened:,} texts were cut to the {limit:,} tokens that the model takes")
 
@@ -251,7 +262,13 @@ class Encoder:
         job, mask_id = self._job(exact), None if self._causal else self._tokenizer.mask_id
 
         def predict(part: Part, advance: Advance) -> pa.Table:
-            possible = part.spans.first >= self._causal
+            too_long = part.spans.pieces > MAX_HIDDEN_PIECES
+            if too_long.any():
+                place, count = part.rows.place(int(too_long.argmax())), too_long.sum()
+                notice(
+                    f"{place}: {count:,} spans of over {MAX_HIDDEN_PIECES} tokens are not scored"
+                )
+            possible = (part.spans.first >= self._causal) & ~too_long
             columns = NO_PREDICTIONS
             if possible.any():
                 spans = part.spans if possible.all() else part.spans.take(np.flatnonzero(possible))

@@ -9,6 +9,8 @@ from repcore.engine.precision import Job
 from repcore.engine.runner import Advance, Answers
 from repcore.engine.spans import Spans, offsets_of, ranges
 
+# Each piece of a hidden span costs a forward pass.
+MAX_HIDDEN_PIECES = 64
 # Queries built at once. A span of k pieces makes k of them, each a copy of its sentence.
 _QUERY_TOKENS = 1 << 24
 

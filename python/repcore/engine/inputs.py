@@ -1,10 +1,12 @@
 """Reads rows of text in parts, checks their spans, and tokenizes them."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -14,11 +16,11 @@ import pyarrow.compute as pc
 from repcore.engine.spans import Spans
 from repcore.engine.tokens import SpanTokenizer
 from repcore.errors import InputError
+from repcore.progress import notice
+from repcore.storage.files import table_ending
 from repcore.storage.tables import Rows, TableSource, read_batches
 
 MAX_TEXT_CHARACTERS = 1_000_000
-# Each piece of a hidden span costs a forward pass.
-MAX_HIDDEN_PIECES = 64
 # A tokenizer's output takes about fifty bytes a character.
 _PART_CHARACTERS = 1 << 22
 # Nothing overlaps with the first part, so it is short.
@@ -70,6 +72,13 @@ def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iter
                 yield Texts(some, texts[part], starts[part], ends[part])
 
 
+def notice_skipped_lines(source: TableSource, last: Rows, count: int) -> None:
+    """Labels for a file of a sentence a line are often kept by line number."""
+    is_list = isinstance(source, str | os.PathLike) and table_ending(Path(source)) in ("", ".txt")
+    if is_list and last.table.num_columns == 1 and (skipped := last.positions[-1] - count):
+        notice(f"{last.label}: {skipped:,} lines are blank or a header, and have no row")
+
+
 def _with_numeric_spans(rows: Rows, hidden: bool) -> Rows:
     table = rows.table
     for index, name in enumerate(table.column_names):
@@ -100,15 +109,12 @@ def _character_spans(
     return starts, ends
 
 
-def tokenize(
-    texts: Texts, tokenizer: SpanTokenizer, limit: int, causal: bool, hidden: bool
-) -> Part:
+def tokenize(texts: Texts, tokenizer: SpanTokenizer, limit: int, causal: bool) -> Part:
     spans = tokenizer.encode(texts.texts.to_pylist(), texts.starts, texts.ends)
     whole = np.full(len(spans), True) if texts.starts is None else texts.starts < 0
     _refuse(texts.rows, spans.pieces == 0, "the model's tokenizer finds no token in the span")
     # A causal model needs a token before the span to predict it from.
     room = limit - tokenizer.leading - tokenizer.trailing - causal
-    room = min(room, MAX_HIDDEN_PIECES) if hidden else room
     _refuse(texts.rows, ~whole & (spans.pieces > room), f"the span has more than {room} tokens")
     shortened = int(np.sum(whole & (spans.lengths > limit)))
     return Part(texts.rows, tokenizer.fit(spans, limit, causal), shortened)

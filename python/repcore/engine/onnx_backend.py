@@ -77,6 +77,7 @@ class ExportedBackend:
         self._torch = TorchBackend(checkpoint, "cpu", packed=False)
         self.depth, self.max_tokens = self._torch.depth, self._torch.max_tokens
         self.why_no_head, self.description = self._torch.why_no_head, sessions.description
+        self.causal = self._torch.causal
         self._graphs: dict[Output, Any] = {}
         self._trees = False
 
@@ -173,6 +174,7 @@ class OwnGraphBackend:
         # A classifier's scores are called logits too.
         has_head = outputs.get("logits", [])[2:] == [checkpoint.config.vocab_size]
         self.why_no_head = None if has_head else "its ONNX file has no logits over the vocabulary"
+        self.causal = has_head and checkpoint.kind == "causal"
         self._outputs: dict[Output, str] = {LOGITS: "logits"} if has_head else {}
         for name in outputs.keys() & {"last_hidden_state", "token_embeddings"}:
             self._outputs[self.depth,] = name

@@ -8,21 +8,27 @@ import pyarrow.compute as pc
 
 from repcore.errors import InputError
 from repcore.storage.rows import quoted
+from repcore.storage.tables import read_table
 
 Prompt = str | tuple[str, str]
 """A text with the slot `{}`, or the texts before and after the slot."""
 
 
-def fill_questions(prompts: str | Sequence[Prompt], candidates: Sequence[str]) -> pa.Table:
-    if isinstance(candidates, str) or not len(candidates):
-        raise InputError("the candidates must be a list of at least one name")
-    names = pa.array(candidates, pa.string())
+def fill_questions(
+    prompts: str | Sequence[Prompt], candidates: Sequence[str], causal: bool
+) -> pa.Table:
+    if isinstance(candidates, str):
+        raise InputError("the candidates must be a list of names, not one text")
+    names = read_table({"candidate": candidates}, ["candidate"]).texts("candidate")
     sizes = pc.utf8_length(names).to_numpy()
     tables = []
     for index, prompt in enumerate([prompts] if isinstance(prompts, str) else prompts):
         sides = prompt.split("{}") if isinstance(prompt, str) else prompt
         if len(sides) != 2:
             raise InputError(f"the prompt {quoted(prompt)} needs exactly one slot, written {{}}")
+        if causal and (not sides[0].strip() or any(map(str.isalnum, sides[1]))):
+            cause = "a causal model reads only what precedes the slot, so put the slot last"
+            raise InputError(f"the prompt {quoted('{}'.join(sides))}: {cause}")
         start = np.full(len(names), len(sides[0]))
         text = pc.binary_join_element_wise(sides[0], names, sides[1], "")
         row = {"prompt": np.full(len(names), index), "candidate": names}

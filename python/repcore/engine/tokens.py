@@ -24,6 +24,7 @@ class SpanTokenizer:
         self.mask_id: int | None = tokenizer.mask_token_id
         # GPT-2 calls its end-of-text token unknown, though it never needs one.
         self.unknown_id: int | None = tokenizer.unk_token_id
+        self._unknown: str | None = tokenizer.unk_token
         self.pad_id: int = tokenizer.pad_token_id or 0
         self._special_ids = np.array(sorted({*tokenizer.all_special_ids} - {self.unknown_id}))
         added = self._backend.encode("a").special_tokens_mask
@@ -45,7 +46,8 @@ class SpanTokenizer:
         """A span is the tokens that overlap `text[start:end]`; for a negative start, all tokens."""
         spans = self._encode(self._backend, texts, starts, ends)
         added = len(texts) * (self.leading + self.trailing)
-        if np.isin(spans.ids, self._special_ids).sum() > added:
+        spells_unknown = self._unknown and any(self._unknown in text for text in texts)
+        if spells_unknown or np.isin(spans.ids, self._special_ids).sum() > added:
             return self._encode(self._without_special_pieces, texts, starts, ends)
         return spans
 
@@ -70,7 +72,7 @@ class SpanTokenizer:
         definition = json.loads(self._backend.to_str())
         if definition["model"]["type"] != "Unigram":
             return self._backend
-        special = set(self._special_ids.tolist())
+        special = {*self._special_ids.tolist(), self.unknown_id}
         for token in definition["added_tokens"]:
             if token["id"] in special:
                 token["content"] = "\0 " + token["content"]

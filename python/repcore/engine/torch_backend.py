@@ -37,14 +37,19 @@ class TorchBackend:
             self.tuned = TunedModel(weights, probe, packed=packed)
         self.depth = self.tuned.depth
         self.max_tokens = max_tokens(weights.model, checkpoint.tokenizer)
-        self.why_no_head = weights.why_no_head
+        self.why_no_head, self.causal = weights.why_no_head, checkpoint.kind == "causal"
+        if self.causal and self.tuned.looks_ahead():
+            self.why_no_head, self.causal = (
+                "it is a decoder whose tokens see those after them",
+                False,
+            )
         self._reduced_dtype = fast_dtype(self.device) if self.tuned.is_fast else None
         names = {torch.bfloat16: "bf16", torch.float16: "fp16"}
         self.reduced_precision = names.get(self._reduced_dtype)
         self.description: dict[str, Any] = {"backend": "torch", "device": str(self.device)}
         if self.device.type == "cuda":
             self.description["gpu"] = torch.cuda.get_device_name(self.device)
-        self._causal, self._pad_id = checkpoint.kind == "causal", checkpoint.spans.pad_id
+        self._pad_id = checkpoint.spans.pad_id
         self._ready_mask_width = self.tuned.ready_mask_width if self.device.type == "cuda" else 0
         self._batch_size = batch_size(self.device.type == "cuda", checkpoint.config)
         self._running = Lock()
@@ -54,7 +59,7 @@ class TorchBackend:
         tokens, overhead = self._batch_size
         with self._running:
             self.tuned.prune_point(output)
-            width = self.tuned.tree_width if self._causal else 0
+            width = self.tuned.tree_width if self.causal else 0
         width = int(min(width, self.max_tokens))
         return Layout(tokens, overhead if self.tuned.pads else 0, self._pad_id, width)
 
@@ -68,7 +73,7 @@ class TorchBackend:
             if batch.reach is not None and batch.positions is not None:
                 mask = tree_mask(send(batch.reach, self.device))
                 positions = send(batch.positions, self.device)
-            elif not self._causal and batch.lengths.min() < batch.ids.shape[1]:
+            elif not self.causal and batch.lengths.min() < batch.ids.shape[1]:
                 # A causal model never looks to the right, where the padding is.
                 mask = send(batch.attention_mask(), self.device)
                 if batch.ids.shape[1] <= self._ready_mask_width:

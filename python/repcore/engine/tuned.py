@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from repcore.engine.backend import HEAD_INPUT, LOGITS, Output
+from repcore.engine.backend import LOGITS, Output
 from repcore.engine.layers import (
     FastLinear,
     ForwardPass,
@@ -94,7 +94,7 @@ class TunedModel:
         try:
             if isinstance(output, tuple):
                 return self._mean_of_layers(output, inputs, pick)
-            return self._head(output, inputs, pick)
+            return self._logits(inputs, pick)
         finally:
             self._shared.current = ForwardPass()
 
@@ -126,26 +126,20 @@ class TunedModel:
                 self.model.base_model(**inputs)
         return picked[0] if len(layers) == 1 else sum(picked[1:], picked[0]) / len(layers)
 
-    def _head(
-        self, output: Output, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
-    ) -> torch.Tensor:
-        picked: list[torch.Tensor] = []
+    def _logits(self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]) -> torch.Tensor:
+        picked = False
 
         def keep_wanted(_module: Any, arguments: tuple[Any, ...]) -> torch.Tensor:
-            picked.append(pick(arguments[0]))
-            self._shared.current.pruning = False
-            if output == HEAD_INPUT:
-                raise _Done
-            return picked[0][None]
+            nonlocal picked
+            picked, self._shared.current.pruning = True, False
+            return pick(arguments[0])[None]
 
-        decoder = self.model.get_output_embeddings()
-        with ExitStack() as hooks, suppress(_Done):
-            if decoder is not None:
+        with ExitStack() as hooks:
+            if (decoder := self.model.get_output_embeddings()) is not None:
                 hooks.enter_context(decoder.register_forward_pre_hook(keep_wanted))
             logits = self.model(**inputs).logits
-            if output == LOGITS:
-                return logits[0].float() if picked else pick(logits)
-        return picked[0]
+        # Some heads use their last matrix without calling its module.
+        return logits[0].float() if picked else pick(logits)
 
     def _replace_layers(self, packed: bool) -> None:
         body = {id(module) for module in self.model.base_model.modules()}
@@ -192,16 +186,19 @@ class TunedModel:
                 for call in (self._trace.calls[:end] if end else [])
                 if id(call.module) in self._linears and call.inputs.shape[:-1] == self._probe.shape
             ]
-            checked = LOGITS if output == HEAD_INPUT else output
             self._prune_points[output] = next(
                 (
                     point
                     for point in candidates[-_MOST_PRUNED:]
-                    if self._agrees(checked, self._probe, self._wanted, prune_at=point)
+                    if self._agrees(output, self._probe, self._wanted, prune_at=point)
                 ),
                 None,
             )
         return self._prune_points[output]
+
+    def looks_ahead(self) -> bool:
+        """A decoder's family does not settle this: embedding models switch its causal mask off."""
+        return not self._agrees((self.depth,), self._probe[:, :-1], self._wanted)
 
     def _survives_padding(self, prepare: Callable[[Any], Any] = lambda mask: mask) -> bool:
         length = self._probe.shape[1]

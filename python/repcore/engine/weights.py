@@ -22,7 +22,7 @@ _OTHER_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice")
 
 @dataclass(frozen=True)
 class Weights:
-    """A model in evaluation mode whose modules are ours to change; its tensors may be shared."""
+    """A model in evaluation mode whose modules are ours to change."""
 
     model: Any
     why_no_head: str | None
@@ -30,7 +30,7 @@ class Weights:
 
 def load_weights(checkpoint: "Checkpoint", device: str | torch.device = "cpu") -> Weights:
     if checkpoint.loaded is not None:
-        model = _copy_sharing_tensors(checkpoint.loaded, device)
+        model = _copy(checkpoint.loaded, device)
         has_head = model.get_output_embeddings() is not None
     else:
         model, has_head = _read(checkpoint)
@@ -99,11 +99,12 @@ def _read(checkpoint: "Checkpoint") -> tuple[Any, bool]:
     return model, bool(prefix) and not missing and not retrained
 
 
-def _copy_sharing_tensors(model: Any, device: str | torch.device) -> Any:
-    shared: dict[int, Any] = {}
+def _copy(model: Any, device: str | torch.device) -> Any:
+    """Each tensor is copied once, straight to its place; later training leaves the copy alone."""
+    copies: dict[int, Any] = {}
     for tensor in (*model.parameters(), *model.buffers()):
         dtype = torch.float32 if tensor.is_floating_point() else None
-        moved = tensor.detach().to(device, dtype)
+        moved = tensor.detach().to(device, dtype, copy=True)
         is_parameter = isinstance(tensor, torch.nn.Parameter)
-        shared[id(tensor)] = torch.nn.Parameter(moved, False) if is_parameter else moved
-    return copy.deepcopy(model, shared)
+        copies[id(tensor)] = torch.nn.Parameter(moved, False) if is_parameter else moved
+    return copy.deepcopy(model, copies)

@@ -178,7 +178,7 @@ def test_hard_debiasing(measure, vectors, lists, request, tool):
         return fit_transform(vectors, "hd", [Target.of(lists.definitional, lists)]).apply(vectors)
 
     if tool == "repcore":
-        result = measure("hard debiasing", ours)
+        result = measure("hard debiasing", ours, rounds=9)
     else:
         model = request.getfixturevalue("wefe_model")
         from wefe.debias.hard_debias import HardDebias

@@ -52,7 +52,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    if sys.argv[1:2] == ["count"]:
+    if sys.argv[1:2] == ["count"] or vectors.reads_a_file(sys.argv[1:]):
         count.start_lightly()
     logging.getLogger("repcore").addHandler(handler := logging.StreamHandler())
     handler.setFormatter(logging.Formatter("note: %(message)s"))

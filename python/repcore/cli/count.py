@@ -66,7 +66,7 @@ def count(
 
 
 def start_lightly() -> None:
-    """For a process that only counts. Loading its libraries can take longer than the count."""
+    """For a process that runs no model. Loading its libraries can take longer than its work."""
     sys.meta_path.insert(0, _WithoutPandas)
     # NumPy's idle threads would spin, and the collector would keep searching the lists of names.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -1,5 +1,6 @@
 """The commands on word vectors."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -191,6 +192,12 @@ def neighbors(
     if output:
         write_table(table, output)
     show(Table(table, formats={"cosine": ".3f"}))
+
+
+def reads_a_file(arguments: list[str]) -> bool:
+    """Whether a command line is one of these commands on a vector file, and so needs no model."""
+    names = [command.__name__ for command in (bias, debias, compare, neighbors)]
+    return len(arguments) > 1 and arguments[0] in names and os.path.isfile(arguments[1])  # noqa: PTH113
 
 
 def _settings(

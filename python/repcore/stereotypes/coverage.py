@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -129,5 +129,6 @@ def _search(find: Callable[[str], int | None], items: Sequence[Any], among: int 
     rows = rows if are_words else rows.reshape(len(items), -1)
     present = (rows >= 0) if among is None else (rows >= 0) & (rows < among)
     whole = present if are_words else present.all(axis=1)
-    dropped = (items[at] if are_words else "/".join(items[at]) for at in np.flatnonzero(~whole))
+    lacking = compress(items, (~whole).tolist())
+    dropped = lacking if are_words else map("/".join, lacking)
     return Found(rows[whole], np.flatnonzero(whole), Coverage(len(items), tuple(dropped)))

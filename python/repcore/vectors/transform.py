@@ -97,7 +97,7 @@ class Transform:
         return Transform((*self.steps, step))
 
     @overload
-    def apply(  # type: ignore[overload-overlap]
+    def apply(
         self, vectors: WordVectors, *, in_place: bool = ..., threads: int | None = ...
     ) -> WordVectors: ...
     @overload

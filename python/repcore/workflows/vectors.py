@@ -117,7 +117,8 @@ def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
 
         is_checkpoint = isinstance(source, Checkpoint)
         checkpoint = source if is_checkpoint else Checkpoint(source, allow_pickle=allow_pickle)
-        return WordVectors(*checkpoint.word_embeddings(), checkpoint.name)
+        words, matrix = checkpoint.word_embeddings()
+        return WordVectors(words, matrix, checkpoint.name)
     if hasattr(source, "__array__"):
         raise InputError("an array has no words; pass (words, matrix)")
     raise InputError(f"vectors cannot be taken from a {type(source).__name__}")

@@ -209,9 +209,11 @@ def _plots(rows: list[Row]) -> list[Block]:
                 "controls has gained nothing from its axis."
             )
             x, y, kinds = ([of[name] for name in names] for of in (utility, bias, families))
-            plots.append(
-                scatter(
-                    x, y, names, kinds, title=title, caption=caption, x_title=across, y_title=up
-                )
+            chart = scatter(
+                x, y, names, kinds, title=title, caption=caption, x_title=across, y_title=up
             )
+            for trace in chart.figure["data"]:
+                if trace["name"] == "control":
+                    trace["marker"].update(color="#555555", symbol="circle-open", size=10)
+            plots.append(chart)
     return plots

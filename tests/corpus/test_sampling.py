@@ -93,3 +93,4 @@ def test_a_record_with_an_id_is_known_by_it(corpus):
     assert result.sentences["document"].to_pylist() == ["7", "8"]
     assert result.ordinary["text"].to_pylist() == ["It was hot."]
     assert corpus.found(corpus.count(records, skip_documents={"7"})) == {"Mali": 1}
+    assert corpus.found(corpus.count(records, skip_documents="78")) == {"Chad": 1, "Mali": 1}

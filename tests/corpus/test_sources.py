@@ -182,3 +182,17 @@ def test_a_failed_download_in_a_folder_is_not_passed_over(corpus, name, content)
     corpus.write("dl/a.txt", "Chad")
     with pytest.raises(InputError, match=name):
         corpus.count(corpus.write(f"dl/{name}", content).parent)
+
+
+def test_a_faulty_first_record_is_not_taken_for_plain_text(corpus):
+    stream = io.BytesIO(b'{"score": NaN, "title": "Chad", "text": "Mali"}\n')
+    with pytest.raises(InputError, match="line 1: not JSON Lines"):
+        corpus.count(stream)
+
+
+def test_a_csv_file_is_not_silently_counted_whole(corpus, caplog):
+    path = corpus.write("a.csv", "country,body\nChad,We left Mali.\n")
+    with pytest.raises(InputError, match="plain text, which has no field 'body'"):
+        corpus.count(path, text_field="body")
+    assert corpus.found(corpus.count(path)) == {"Chad": 1, "Mali": 1}
+    assert "a.csv: counted as plain text" in caplog.text

@@ -24,9 +24,9 @@ _COLUMNS = {
 }
 FILE_NAMES = (MANIFEST, *(f"{table}.parquet" for table in _COLUMNS))
 _MUST_AGREE = {
-    "entities_digest": "other names, aliases or excluded phrases",
-    "ignore_case": "another setting of --ignore-case",
-    "skipped_digest": "other documents skipped",
+    "entities_digest": "other names, aliases or excluded phrases; give the same --entities, or",
+    "ignore_case": "another setting of --ignore-case; use the same, or",
+    "skipped_digest": "other documents skipped; skip the same, or",
 }
 _SAMPLE_SIZES = ("sentences", "ordinary_sentences")
 
@@ -129,7 +129,7 @@ def is_saved(path: Path) -> bool:
 def check_agreement(settings: Mapping[str, Any], expected: Mapping[str, Any], name: str) -> None:
     for key, difference in _MUST_AGREE.items():
         if settings[key] != expected[key]:
-            raise InputError(f"{name}: counted with {difference}; count the corpus again")
+            raise InputError(f"{name}: counted with {difference} count the corpus again")
 
 
 def check_distinct(files: Iterable[Mapping[str, Any]]) -> None:

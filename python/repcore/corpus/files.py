@@ -14,6 +14,7 @@ from repcore.errors import InputError
 from repcore.progress import notice
 
 _HEAD_BYTES = 64 << 10
+PLAIN_FORMATS = ("text", "wrapped")
 _COMPRESSED = r"(\.(gz|bz2|zst|xz))?"
 _JSON_NAME = re.compile(rf"(?i).*\.(json|jsonl|ndjson){_COMPRESSED}")
 # What Wikimedia, Hugging Face and people put beside a corpus.
@@ -33,7 +34,7 @@ _UNFINISHED = (".part", ".partial", ".crdownload", ".incomplete", ".aria2")
 class CorpusFile:
     path: Path
     size: int
-    #: text, jsonl, cirrussearch, mediawiki, parquet or arrow.
+    #: text, wrapped, jsonl, cirrussearch, mediawiki, parquet or arrow.
     format: str
     compression: str | None
     #: In nanoseconds since 1970.
@@ -56,7 +57,7 @@ def inspect(path: Path) -> CorpusFile:
         raise InputError(f"{path}: {error.strerror or error}") from error
     content = format_of(head, str(path), compression is None)
     # A failed download leaves a few bytes, or the server's page of excuses.
-    if content == "text" and not compression and path.suffix.lower() in _BINARY_ENDINGS:
+    if content in PLAIN_FORMATS and not compression and path.suffix.lower() in _BINARY_ENDINGS:
         raise InputError(f"{path}: cut off, or not what the name says: it reads as plain text")
     if not status.st_size:
         notice(f"{path} is empty")
@@ -78,7 +79,7 @@ def format_of(head: bytes, name: str, is_plain_file: bool) -> str:
             "Arrow; if it is an archive, unpack it"
         )
     # Damage at the start of such a file must not get it counted as plain text.
-    return "jsonl" if text_format == "text" and _JSON_NAME.fullmatch(name) else text_format
+    return "jsonl" if text_format in PLAIN_FORMATS and _JSON_NAME.fullmatch(name) else text_format
 
 
 def files_in(folder: Path, leave_out: Path | None = None) -> list[CorpusFile]:

@@ -53,7 +53,8 @@ class Reader:
     def __init__(
         self, entities: EntitySet, options: Options, skip_documents: Collection[str] = ()
     ) -> None:
-        skipped = set(map(str, skip_documents))
+        is_one = isinstance(skip_documents, str)
+        skipped = set(map(str, [skip_documents] if is_one else skip_documents))
         self._options = options
         self._counter = _core.Counter(
             entities.names, entities.aliases, entities.exclude, asdict(options), skipped

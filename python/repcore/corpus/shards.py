@@ -55,7 +55,7 @@ def shards_of(
 
 def _cuts(file: CorpusFile) -> list[int]:
     """Starts of lines, about a shard apart."""
-    if file.format == "mediawiki" or file.size <= SHARD_BYTES:
+    if file.format in ("mediawiki", "wrapped") or file.size <= SHARD_BYTES:
         return []
     cuts = set()
     with file.path.open("rb") as raw:

@@ -21,6 +21,7 @@ CorpusSource = str | os.PathLike[str] | Iterable[Any] | Any
 _LOOKS_LIKE_PATH = re.compile(
     r"(?i)-|[^\s]*[/\\][^\s]*|.*\.(txt|jsonl?|ndjson|xml|gz|bz2|zst|xz|parquet|arrow)"
 )
+_MARKED_UP_NAME = re.compile(r"(?i).*\.(csv|tsv|html?|xml)(\.(gz|bz2|zst|xz))?")
 _ITEMS_TO_JUDGE = 100
 
 
@@ -52,7 +53,22 @@ def gather(source: CorpusSource, text_field: str, entity_file: Path | None = Non
     found.files = list(distinct.values())
     if not (found.files or found.streams or found.counted):
         raise InputError("no corpus was given")
+    _check_plain_text(found, text_field)
     return found
+
+
+def _check_plain_text(found: Sources, text_field: str) -> None:
+    """Whatever is no known format is counted whole, which its owner may not expect."""
+    formats = {file.format for file in found.files} | {stream.format for stream in found.streams}
+    if text_field != "text" and formats and formats.issubset(files.PLAIN_FORMATS):
+        raise InputError(
+            f"the corpus is plain text, which has no field {text_field!r}; "
+            "convert a CSV file to JSON Lines or Parquet, or leave out --text-field"
+        )
+    plain = (file.path for file in found.files if file.format in files.PLAIN_FORMATS)
+    if marked_up := [path for path in plain if _MARKED_UP_NAME.fullmatch(path.name)]:
+        more = f" and {len(marked_up) - 1:,} more" if len(marked_up) > 1 else ""
+        notice(f"{marked_up[0]}{more}: counted as plain text, with all columns and markup")
 
 
 def _add(source: Any, found: Sources, text_field: str, entity_file: Path | None) -> None:

@@ -29,7 +29,9 @@ fuzz_target!(|bytes: &[u8]| {
         ..Settings::default()
     };
     let counter = Counter::new(names, settings);
-    let content = Content::Stream(Box::new(Cursor::new(text.to_owned())), Format::Text);
+    let format = Format::of(text.as_bytes()).filter(|&format| format == Format::Wrapped);
+    let stream = Box::new(Cursor::new(text.to_owned()));
+    let content = Content::Stream(stream, format.unwrap_or(Format::Text));
     counter
         .read(
             vec![Source {

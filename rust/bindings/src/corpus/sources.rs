@@ -12,8 +12,9 @@ use pyo3::types::PyIterator;
 use pyo3_arrow::PyArray;
 use repcore_core::corpus::{Batch, Content, Format, Source};
 
-const FORMATS: [(&str, Format); 4] = [
+const FORMATS: [(&str, Format); 5] = [
     ("text", Format::Text),
+    ("wrapped", Format::Wrapped),
     ("jsonl", Format::JsonLines),
     ("cirrussearch", Format::CirrusSearch),
     ("mediawiki", Format::MediaWiki),

@@ -9,6 +9,7 @@ use super::error::Fault;
 use super::format::Format;
 use super::matcher::Matcher;
 use super::names::MAX_NAME_BYTES;
+use super::wrapped::last_paragraph_end;
 
 /// A block stays in a core's own cache between being read and being searched.
 pub const BLOCK_BYTES: usize = 256 << 10;
@@ -55,7 +56,7 @@ impl<R: Read> Splitter<R> {
         if self.ended {
             return Ok(0);
         }
-        let limit = if self.format == Format::Text {
+        let limit = if matches!(self.format, Format::Text | Format::Wrapped) {
             LONG_LINE_BYTES
         } else {
             MAX_RECORD_BYTES
@@ -90,6 +91,7 @@ impl<R: Read> Splitter<R> {
                 }
                 Format::MediaWiki => filled = self.drop_old_revisions(data),
                 Format::Text if filled == limit => break cut_between_names(data, matcher),
+                Format::Wrapped if filled == limit => break cut_paragraph(data, matcher),
                 _ => {}
             }
             if filled == limit {
@@ -105,6 +107,7 @@ impl<R: Read> Splitter<R> {
     fn last_record_end(&self, data: &[u8]) -> Option<usize> {
         match self.format {
             Format::Text => memchr::memrchr2(b'\n', b'\r', data).map(|at| at + 1),
+            Format::Wrapped => last_paragraph_end(data),
             Format::JsonLines | Format::CirrusSearch => {
                 memchr::memrchr(b'\n', data).map(|at| at + 1)
             }
@@ -136,6 +139,12 @@ fn check_dump_end(tail: &[u8]) -> Result<(), Fault> {
     (ends && memmem::find(tail, b"<page>").is_none())
         .then_some(())
         .ok_or(Fault::CutOffDump)
+}
+
+/// A place in an unfinished paragraph of wrapped lines: between two sentences, if there is one.
+fn cut_paragraph(lines: &[u8], matcher: &Matcher) -> usize {
+    let after = |end: &[u8]| memmem::rfind(lines, end).map(|at| at + end.len());
+    (after(b".\n").or_else(|| after(b".\r\n"))).unwrap_or_else(|| cut_between_names(lines, matcher))
 }
 
 /// A place near the end of an unfinished line that is inside no word and no name.

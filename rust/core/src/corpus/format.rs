@@ -3,12 +3,15 @@
 use std::io::Read;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::de::IgnoredAny;
+
+use super::wrapped::is_wrapped;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     /// A document on each line.
     Text,
+    /// Plain text that was wrapped at a fixed width. A document is a paragraph.
+    Wrapped,
     JsonLines,
     /// JSON Lines in which each page follows a line of instructions for the search index.
     CirrusSearch,
@@ -28,20 +31,20 @@ impl Format {
         if text.starts_with(b"<") && memchr::memmem::find(start, b"<mediawiki").is_some() {
             return Some(Self::MediaWiki);
         }
-        let first_value = serde_json::Deserializer::from_slice(text)
-            .into_iter::<IgnoredAny>()
-            .next();
-        let is_json =
-            first_value.is_some_and(|value| value.err().is_none_or(|error| error.is_eof()));
         let unspaced: Vec<u8> = start
             .iter()
             .copied()
             .filter(|b| !b.is_ascii_whitespace())
             .collect();
-        Some(if is_json && unspaced.starts_with(br#"{"index":{"_"#) {
+        // The first key decides, so that a fault further on is reported and not counted as text.
+        let key = (unspaced.strip_prefix(b"[").unwrap_or(&unspaced)).strip_prefix(b"{\"");
+        let after_key = key.and_then(|key| key.split(|&byte| byte == b'"').nth(1));
+        Some(if unspaced.starts_with(br#"{"index":{"_"#) {
             Self::CirrusSearch
-        } else if is_json && (unspaced.starts_with(b"{\"") || unspaced.starts_with(b"[{\"")) {
+        } else if after_key.is_some_and(|rest| rest.starts_with(b":")) {
             Self::JsonLines
+        } else if is_wrapped(&String::from_utf8_lossy(text)) {
+            Self::Wrapped
         } else {
             Self::Text
         })

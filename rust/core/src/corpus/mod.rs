@@ -1,8 +1,8 @@
 //! Counting names and words in corpora, and sampling sentences, in one parallel pass.
 //!
 //! A [`Source`] is cut into blocks of whole records (`blocks`). A record becomes a document of prose
-//! (`json`, `dump`, `wikitext`), in which the `matcher` finds mentions. A thread adds those to its
-//! own `tally` and offers their `sentences` to the shared `sample`. [`Counter`] runs it all.
+//! (`json`, `dump`, `wikitext`, `wrapped`), in which the `matcher` finds mentions. A thread adds
+//! those to its own `tally` and offers their `sentences` to the shared `sample`. [`Counter`] runs it all.
 
 mod blocks;
 mod characters;
@@ -23,6 +23,7 @@ mod tally;
 mod tests;
 mod wikitext;
 mod words;
+mod wrapped;
 
 pub use counter::{Counter, Settings, Totals};
 pub use error::Error;

@@ -22,6 +22,10 @@ fn is_terminator(c: char) -> bool {
     )
 }
 
+pub fn ends_sentence(text: &str) -> bool {
+    text.trim_end_matches(CLOSERS).ends_with(is_terminator)
+}
+
 /// Thai and Lao end their sentences with nothing but a space.
 fn needs_no_terminator(c: char) -> bool {
     matches!(c, '\u{0E00}'..='\u{0EFF}')
@@ -149,8 +153,8 @@ fn is_clean(sentence: &str, line: &str) -> bool {
         '"' | '\'' | '“' | '‘' | '„' | '«' | '¿' | '¡' | '「' | '『' => true,
         _ => c.is_alphanumeric() && (!c.is_lowercase() || is_lower_cased()),
     });
-    let ends = (sentence.trim_end_matches(CLOSERS))
-        .ends_with(|c| is_terminator(c) || needs_no_terminator(c));
+    let ends = ends_sentence(sentence)
+        || (sentence.trim_end_matches(CLOSERS)).ends_with(needs_no_terminator);
     let mut words = 0;
     for_each_word(sentence, |_, _| words += 1);
     opens

@@ -14,6 +14,7 @@ use super::format::{Format, as_utf8};
 use super::json::{Layout, Record};
 use super::tally::{Job, Tally};
 use super::wikitext::{Renderer, push_unescaped};
+use super::wrapped::{as_paragraphs, unwrap};
 
 pub struct Source {
     /// For messages.
@@ -84,6 +85,7 @@ pub(super) struct Buffers {
     block: Vec<u8>,
     record: Record,
     renderer: Renderer,
+    unwrapped: String,
 }
 
 impl OpenSource {
@@ -193,6 +195,7 @@ impl Piece {
                         .at(format!("row {}", self.position + row + 1), Fault::NotUtf8)
                 })?;
                 let id = String::from_utf8_lossy(batch.id(row));
+                let text = as_paragraphs(text, &mut buffers.unwrapped);
                 tally.add_document(job, text, Some(&id), &job.settings.language);
                 Ok(())
             }),
@@ -212,12 +215,14 @@ fn count_block(
         block,
         record,
         renderer,
+        unwrapped,
     } = buffers;
     let block = simdutf8::compat::from_utf8(&block[..length])
         .map_err(|error| (error.valid_up_to(), Fault::NotUtf8))?;
     let language = site.language.as_ref().unwrap_or(&job.settings.language);
     match format {
         Format::Text => tally.add_lines(job, block),
+        Format::Wrapped => tally.add_lines(job, unwrap(block, unwrapped)),
         Format::JsonLines | Format::CirrusSearch => {
             let is_cirrus = format == Format::CirrusSearch;
             let layout = Layout {
@@ -225,7 +230,8 @@ fn count_block(
                 is_cirrus,
             };
             layout.for_each_record(block, record, |record| {
-                tally.add_document(job, &record.text, Some(&record.id), language);
+                let text = as_paragraphs(&record.text, unwrapped);
+                tally.add_document(job, text, Some(&record.id), language);
             })?;
         }
         Format::MediaWiki => site.for_each_article(block, |article| {

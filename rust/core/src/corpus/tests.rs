@@ -169,6 +169,7 @@ fn count(parts: &[String], format: Format, block_bytes: usize, threads: usize) -
 fn serialised(documents: &[String], format: Format) -> String {
     let record = |text: &String| match format {
         Format::Text => format!("{text}\n"),
+        Format::Wrapped => format!("{text}\n\n"),
         Format::MediaWiki => format!(
             "<page><ns>0</ns><revision><text>Niger was here.</text></revision>\
              <revision><text>{text}</text></revision></page>\n"
@@ -228,7 +229,7 @@ proptest! {
     #[test]
     fn blocks_threads_and_files_change_nothing(
         documents in prop::collection::vec(joined(&PROSE, 0..40, " "), 1..10),
-        format in select(&[Format::Text, Format::JsonLines, Format::MediaWiki]),
+        format in select(&[Format::Text, Format::Wrapped, Format::JsonLines, Format::MediaWiki]),
         block_bytes in 1usize..200,
         per_file in 1usize..6,
         threads in 1usize..4,

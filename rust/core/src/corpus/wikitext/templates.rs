@@ -44,7 +44,7 @@ pub fn expand(call: &str, out: &mut String) {
                 .find(|(key, _)| *key == Some("lt"))
                 .map(|(_, value)| value);
             // An older form puts the language code first.
-            label.or(argument(arguments, 1, &[]).filter(|title| title.len() > 3))
+            label.or(argument(arguments, 1, &[]).filter(|title| title.trim_ascii().len() > 3))
         }
         Shows::Quotation => {
             let quotation = argument(arguments, 1, &["text", "quote"]).unwrap_or_default();
@@ -197,6 +197,10 @@ fn split(arguments: &str) -> impl Iterator<Item = (Option<&str>, &str)> {
         });
         rest = end.map(|end| &text[end + 1..]);
         let value = &text[equals.map_or(0, |at| at + 1)..end.unwrap_or(text.len())];
-        Some((equals.map(|at| text[..at].trim_ascii()), value.trim_ascii()))
+        // MediaWiki keeps the spaces around an unnamed argument, and they may part two words.
+        Some(match equals {
+            Some(at) => (Some(text[..at].trim_ascii()), value.trim_ascii()),
+            None => (None, value),
+        })
     })
 }

@@ -74,6 +74,10 @@ fn each_kind_of_markup() {
             "a&nbsp;b &#233;&#x41; AT&T &lt;ref&gt;",
             "a\u{A0}b éA AT&T <ref>",
         ),
+        (
+            "Chad{{nowrap| is }}dry, Niger&shy;ia",
+            "Chad is dry, Nigeria",
+        ),
         ("__NOTOC__\n----\na_b", "a_b"),
         ("a {{b [[c", "a {{b [[c"),
     ];

@@ -35,6 +35,12 @@ def test_a_wrapped_book_counts_as_its_paragraphs(corpus, monkeypatch, width, ind
         assert corpus.tables(result) == expected
 
 
+def test_a_long_line_in_the_header_does_not_hide_the_wrapping(corpus):
+    paragraphs = ["Credits: " + "many readers, " * 25, *map(wrapped, PARAGRAPHS[:100])]
+    result = corpus.count(corpus.write("book.txt", "\n\n".join(paragraphs)), NAMES)
+    assert corpus.found(result) == corpus.found(corpus.count(PARAGRAPHS[:100], NAMES))
+
+
 def test_a_wrapped_record_is_joined_too(corpus):
     expected = corpus.tables(corpus.count(PARAGRAPHS[:100], NAMES, **EVERYTHING))
     texts = [wrapped(paragraph) for paragraph in PARAGRAPHS[:100]]

@@ -17,9 +17,7 @@ const LONGEST_WORD: usize = 15;
 
 /// Whether the lines at the start of `text` mostly end in mid-sentence, because they are full.
 pub fn is_wrapped(text: &str) -> bool {
-    // Most documents are told apart by this alone.
-    let start = &text.as_bytes()[..text.len().min(4096)];
-    if memchr::memchr_iter(b'\n', start).count() * 250 < start.len() {
+    if starts_with_long_lines(text) {
         return false;
     }
     let head = text[..text.floor_char_boundary(JUDGED_BYTES)].lines();
@@ -57,6 +55,25 @@ pub fn is_wrapped(text: &str) -> bool {
         && full >= 4 * ragged
         && 4 * continued + on_trust >= breaks
         && 50 * ended() >= lengths.len()
+}
+
+/// Settles most documents from their first lines. A wrapped book's header may have a long line too.
+fn starts_with_long_lines(text: &str) -> bool {
+    let start = &text[..text.floor_char_boundary(4096)];
+    let tolerated = (start.len() / 2).min(600);
+    let widest = *WRAPPED_LINE.end();
+    let (mut from, mut long) = (0, 0);
+    for end in memchr::memchr_iter(b'\n', start.as_bytes()) {
+        let line = &start[from..end];
+        if line.len() > widest && (line.is_ascii() || line.chars().count() > widest) {
+            long += line.len();
+        }
+        if long > tolerated {
+            return true;
+        }
+        from = end + 1;
+    }
+    from == 0 || start.len() - from > 4 * widest
 }
 
 /// Whether `line` continues on the next one, unless that is blank.

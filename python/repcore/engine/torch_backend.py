@@ -50,7 +50,10 @@ class TorchBackend:
         if self.device.type == "cuda":
             self.description["gpu"] = torch.cuda.get_device_name(self.device)
         self._pad_id = checkpoint.spans.pad_id
-        self._ready_mask_width = self.tuned.ready_mask_width if self.device.type == "cuda" else 0
+        # Not tried on a decoder, which needs none: OPT would count positions from it, and an index
+        # out of range ends a GPU's whole context.
+        wants_ready_mask = self.device.type == "cuda" and checkpoint.kind == "masked"
+        self._ready_mask_width = self.tuned.ready_mask_width if wants_ready_mask else 0
         self._batch_size = batch_size(self.device.type == "cuda", checkpoint.config)
         self._running = Lock()
         keep_freed_memory()

@@ -211,7 +211,8 @@ class TunedModel:
     @cached_property
     def ready_mask_width(self) -> float:
         """The most tokens over which the model takes a `ready_mask` in place of its own."""
-        return self._window if self._survives_padding(ready_mask) else 0
+        takes_any = self.model.config._attn_implementation == "sdpa"
+        return self._window if takes_any and self._survives_padding(ready_mask) else 0
 
     @property
     def _window(self) -> float:

@@ -36,7 +36,7 @@ Layers = int | Sequence[int] | None
 T = TypeVar("T")
 
 # Rows that are sorted by length together, and how many such parts are worked on at once.
-_PARTS = {"cpu": (4096, 1), "cuda": (16_384, 3)}
+_PARTS = {"cpu": (4096, 1), "cuda": (16_384, 4)}
 _DEFAULT_LAYERS = 4
 
 

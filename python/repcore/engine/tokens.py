@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, pairwise
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from repcore.engine.spans import Spans, as_bytes, offsets_of, ranges
 
 # Any word will do before a name: it only has to put the name in mid-sentence.
 _LEAD = "of "
+_TEXTS_A_TURN = 2048
+
+# Held while tokens are unpacked, and while a batch is launched on a GPU. Each kernel's launch lets
+# go of the GIL, and would otherwise wait milliseconds to get it back from the tokenizing thread.
+interpreter_turn = Lock()
 
 
 class SpanTokenizer:
@@ -54,17 +60,23 @@ class SpanTokenizer:
     def _encode(
         self, backend: Any, texts: Sequence[str], starts: np.ndarray | None, ends: np.ndarray | None
     ) -> Spans:
-        encodings = (backend.encode_batch_fast if starts is None else backend.encode_batch)(texts)
-        lengths = np.fromiter(map(len, encodings), np.int64, len(encodings))
-        offsets, flat = offsets_of(lengths), array("i")
-        for encoding in encodings:
-            flat.fromlist(encoding.ids)
-        ids = np.frombuffer(flat, np.int32)
-        if starts is None or ends is None:
-            return Spans(ids, offsets, np.zeros_like(lengths), lengths)
-        found = chain.from_iterable(map(_overlap, encodings, starts.tolist(), ends.tolist()))
-        first, pieces = np.fromiter(found, np.int64, 2 * len(encodings)).reshape(-1, 2).T
-        return Spans(ids, offsets, first, pieces)
+        encode_batch = backend.encode_batch_fast if starts is None else backend.encode_batch
+        ids, counts, found = array("i"), array("q"), array("q")
+        for begin in range(0, len(texts), _TEXTS_A_TURN):
+            some = slice(begin, begin + _TEXTS_A_TURN)
+            encodings = encode_batch(texts[some])
+            with interpreter_turn:
+                for encoding in encodings:
+                    ids.fromlist(encoding.ids)
+                counts.extend(map(len, encodings))
+                if starts is not None and ends is not None:
+                    spans = map(_overlap, encodings, starts[some].tolist(), ends[some].tolist())
+                    found.extend(chain.from_iterable(spans))
+                # Freeing their strings takes as long as reading them.
+                del encodings
+        lengths = np.asarray(counts)
+        first, pieces = (0 * lengths, lengths) if starts is None else np.reshape(found, (-1, 2)).T
+        return Spans(np.asarray(ids), offsets_of(lengths), first, pieces)
 
     @cached_property
     def _without_special_pieces(self) -> Any:

@@ -20,6 +20,7 @@ from repcore.engine.devices import (
     send,
 )
 from repcore.engine.hub import reading
+from repcore.engine.tokens import interpreter_turn
 from repcore.engine.tuned import TunedModel, ready_mask, tree_mask
 from repcore.engine.weights import load_weights, max_tokens
 
@@ -55,7 +56,7 @@ class TorchBackend:
         wants_ready_mask = self.device.type == "cuda" and checkpoint.kind == "masked"
         self._ready_mask_width = self.tuned.ready_mask_width if wants_ready_mask else 0
         self._batch_size = batch_size(self.device.type == "cuda", checkpoint.config)
-        self._running = Lock()
+        self._running = interpreter_turn if self.device.type == "cuda" else Lock()
         keep_freed_memory()
 
     def layout(self, output: Output) -> Layout:

@@ -182,6 +182,7 @@ def test_hard_debiasing_keeps_gendered_words_and_equalises_pairs(planted):
 def test_the_default_removes_frequency_only_where_the_order_shows_it(planted, caplog):
     letters = str.maketrans("0123456789", "abcdefghij")
     filler = [f"q{number**2}".translate(letters) + "z" * (number // 900) for number in range(9000)]
+    filler[:450] = filler[:450][::-1]
     rows = np.random.default_rng(1).normal(size=(len(filler), planted.dimension))
     rows[:, -1] += np.linspace(4, 0, len(filler)) ** 2 / 2
     ordered = WordVectors([*filler, *planted.words], np.vstack([rows, planted.matrix]))
@@ -190,5 +191,16 @@ def test_the_default_removes_frequency_only_where_the_order_shows_it(planted, ca
     before, after = mean_cosine_after(ordered, [Transform(), transform])
     assert after == pytest.approx(before, abs=0.005)
     assert frequency_contrast(WordVectors(ordered.words[::-1], ordered.matrix)) is None
+    by_length = sorted(ordered.words, key=lambda word: (len(word), word))
+    assert frequency_contrast(WordVectors(by_length, ordered.matrix)) is None
+    ordered.is_from_model = True
+    assert "frequency" not in str(fit_default(ordered, word_lists())) + caplog.text
     assert "frequency" not in str(fit_default(planted, word_lists()))
     assert "word frequency is left in" in caplog.text
+
+
+def test_the_default_restores_a_mean_that_lay_along_its_axes(planted):
+    vectors = planted.with_matrix(planted.matrix + 6 * np.eye(planted.dimension, dtype="f4")[0])
+    before, after = mean_cosine_after(vectors, [Transform(), fit_default(vectors, word_lists())])
+    assert before > 0.4
+    assert after == pytest.approx(before, abs=0.005)

@@ -72,7 +72,9 @@ def test_lists_in_another_language(cli, german, tmp_path):
 
 
 def test_an_axis_of_ones_own_needs_no_other_list(cli, german, tmp_path, caplog):
-    assert cli("debias", "de.vec", "--axis", "Geschlecht.csv", "-o", "out.bin").status == 0
+    outcome = cli("debias", "de.vec", "--axis", "Geschlecht.csv", "-o", "out.bin")
+    assert outcome.status == 0
+    assert "No bias could be scored" in outcome.out
     assert "dropped for a missing word: König/Königin" in caplog.text
     assert np.linalg.matrix_rank(load_vectors(tmp_path / "out.bin").matrix, 1e-4) == 5
 
@@ -94,6 +96,20 @@ def test_the_default_removes_a_planted_stereotype(planted, benchmarks):
     assert sum(row["after"] for row in gaps) < 0.25 * sum(row["before"] for row in gaps)
     assert {row["change"] for row in gaps} == {"better"}
     assert result.transform.apply(planted) == result.vectors
+
+
+def test_the_default_refuses_to_remove_most_dimensions_or_nothing(planted):
+    with pytest.raises(InputError, match="would remove 4 of its 5 dimensions"):
+        repcore.debias((planted.words, planted.matrix[:, :5]), benchmarks=[])
+    with pytest.raises(InputError, match="fitting: give at least one list"):
+        repcore.word_lists(fitting=[])
+
+
+def test_the_default_says_how_much_of_its_lists_it_found(planted, caplog):
+    missing = repcore.word_lists().fitting["warmth"].first[0]
+    repcore.debias(planted.select(set(planted) - {missing}), benchmarks=[], permutations=0)
+    assert "warmth: the axis is fitted on" in caplog.text
+    assert f"dropped for a missing word: {missing}" in caplog.text
 
 
 @pytest.mark.parametrize("method", ["lp", "pp", "sub", "hd"])
@@ -170,6 +186,7 @@ def test_a_models_input_embeddings_serve(tmp_path):
     BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(tmp_path)
     rows = model.get_input_embeddings().weight.detach().numpy()[[5, 7, 8]]
     assert load_vectors(tmp_path) == WordVectors(["he", "she", "nurse"], rows)
+    assert load_vectors(tmp_path, limit=2).is_from_model
 
 
 @pytest.fixture(scope="module")

@@ -251,3 +251,14 @@ def test_the_neighbors_command(cli, tmp_path):
     assert shown.splitlines()[-1].split() == ["nurse", "1", "[red]", "0.707"]
     assert "did you mean 'nurse'?" in cli("neighbors", "v.txt", "nurses").err
     assert "is zero" in cli("neighbors", "v.txt", "zero").err
+
+
+def test_keys_that_are_numbers_can_be_asked_for_as_numbers():
+    assert repcore.neighbors(([7, 8], ROWS[:2]), [7])["neighbor"].to_pylist() == ["8"]
+
+
+@pytest.mark.parametrize("header", [b"", b"2 2\r"])
+def test_lines_that_end_in_a_carriage_return_alone_are_not_one_key(tmp_path, header):
+    (tmp_path / "v.txt").write_bytes(header + b"he 1.5 0.5\rshe 0.5 1.5\r")
+    with pytest.raises(InputError, match=r"v\.txt: line 1 ends in a carriage return alone"):
+        load_vectors(tmp_path / "v.txt")

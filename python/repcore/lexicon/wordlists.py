@@ -83,6 +83,8 @@ def word_lists(
         changes["poles"] = _by_name(poles, "poles")
     if fitting is not None:
         changes["fitting"] = _by_name(fitting, "fitting")
+    if empty := [name for name in ("poles", "fitting") if changes.get(name) == {}]:
+        raise InputError(f"{empty[0]}: give at least one list")
     if traits is not None:
         changes["traits"] = {k: _paired([v]) for k, v in _by_name(traits, "traits").items()}
     if professions is not None:

@@ -128,7 +128,7 @@ def _search(find: Callable[[str], int | None], items: Sequence[Any], among: int 
     rows = np.fromiter(map(row_of.__getitem__, words), np.intp, len(words))
     rows = rows if are_words else rows.reshape(len(items), -1)
     present = (rows >= 0) if among is None else (rows >= 0) & (rows < among)
-    whole = present if are_words else present.all(axis=1)
+    whole = np.asarray(present if are_words else present.all(axis=1))
     lacking = compress(items, (~whole).tolist())
     dropped = lacking if are_words else map("/".join, lacking)
     return Found(rows[whole], np.flatnonzero(whole), Coverage(len(items), tuple(dropped)))

@@ -6,6 +6,8 @@ whatever the words mean. So it also removes the direction from common to rare wo
 all words share lies along that direction, and a last step gives the mean cosine back.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from repcore.lexicon.contrasts import Contrast
@@ -27,6 +29,9 @@ _RARE_SAMPLE = 4_000
 _MEAN_SAMPLE = 5_000
 # Common words are short. Where the first words are not this much shorter, the order is another.
 _SHORTER = 0.9
+# A list sorted by length also starts with short words, but nearly all follow in alphabetical order.
+_ALPHABETICAL = 0.9
+_MAX_MULTIPLE = 1024
 
 
 def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = RANK) -> Transform:
@@ -34,7 +39,7 @@ def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = RANK) -> 
     if contrast := frequency_contrast(vectors):
         axis = fit_axis(transform.apply_to_words(vectors, contrast.words), contrast)
         transform = transform.then(Step("LP on word frequency", "remove", axis.basis))
-    else:
+    elif not vectors.is_from_model:
         notice(
             f"{vectors.name}: word frequency is left in, because it is read from the order of at "
             f"least {MIN_FREQUENCY_WORDS:,} words that are listed commonest first"
@@ -44,6 +49,9 @@ def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = RANK) -> 
 
 def frequency_contrast(vectors: WordVectors) -> Contrast | None:
     """The first twentieth of the words against the second half, if common words come first."""
+    # In models' input embeddings, removing this axis makes the WEATs and most ECTs worse.
+    if vectors.is_from_model:
+        return None
     # Rare words with capitals are mostly names, and would pull the axis towards them.
     first = vectors.words[:FREQUENCY_WORDS]
     words = [word for word in first if len(word) > 1 and word.isalpha() and word == word.lower()]
@@ -52,6 +60,8 @@ def frequency_contrast(vectors: WordVectors) -> Contrast | None:
     common, rare = words[: len(words) // 20], words[len(words) // 2 :]
     rare = rare[:: -(-len(rare) // _RARE_SAMPLE)]
     if np.mean([*map(len, common)]) > _SHORTER * np.mean([*map(len, rare)]):
+        return None
+    if np.mean([one < other for one, other in pairwise(common)]) > _ALPHABETICAL:
         return None
     return Contrast("word frequency", tuple(common), tuple(rare))
 
@@ -67,10 +77,15 @@ def _restoring_mean_cosine(vectors: WordVectors, transform: Transform) -> Step:
         scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
         return float(np.square(scales.astype(np.float32) @ rows / len(rows)).sum())
 
-    wanted, (low, high) = mean_cosine(sample), (-1.0, 2.0)
+    def is_too_low(multiple: float) -> bool:
+        return mean_cosine(moved + np.float32(multiple) * mean) < wanted
+
+    wanted, low, high = mean_cosine(sample), -1.0, 2.0
+    # Where the mean lies along the axes, little of it is left, and the multiple is large.
+    while high < _MAX_MULTIPLE and is_too_low(high):
+        low, high = high, 2 * high
     for _ in range(12):
         multiple = (low + high) / 2
-        too_low = mean_cosine(moved + np.float32(multiple) * mean) < wanted
-        low, high = (multiple, high) if too_low else (low, multiple)
+        low, high = (multiple, high) if is_too_low(multiple) else (low, multiple)
     no_basis = np.empty((0, vectors.dimension))
     return Step("restoring the mean cosine", "remove", no_basis, multiple * mean)

@@ -50,11 +50,28 @@ class Recipe:
 
     def fit(self, vectors: WordVectors) -> Transform:
         if self.is_default:
-            try:
-                return fit_default(vectors, self.lists, rank=self.rank)
-            except CoverageError as error:
-                advice = "give poles in the vectors' language with --fitting, or an --axis"
-                raise CoverageError(f"{error}; {advice}", error.coverage) from None
+            return self._fit_default(vectors)
+        self._name_dropped_words(vectors)
+        return fit_transform(
+            vectors, self.method, self.targets, rank=self.rank, centred=self.centred
+        )
+
+    def _fit_default(self, vectors: WordVectors) -> Transform:
+        try:
+            self._name_dropped_words(vectors)
+            transform = fit_default(vectors, self.lists, rank=self.rank)
+        except CoverageError as error:
+            advice = "give poles in the vectors' language with --fitting, or an --axis"
+            raise CoverageError(f"{error}; {advice}", error.coverage) from None
+        removed = sum(len(step.basis) for step in transform.steps)
+        if 2 * removed > vectors.dimension:
+            raise InputError(
+                f"{vectors.name}: the default would remove {removed} of its "
+                f"{vectors.dimension} dimensions; give a lower --rank, or an --axis"
+            )
+        return transform
+
+    def _name_dropped_words(self, vectors: WordVectors) -> None:
         for target in self.targets:
             coverage = look_up_sides(vectors, target.contrast)[2]
             if coverage.dropped:
@@ -65,9 +82,6 @@ class Recipe:
                     f"{coverage.total} {'pairs' if target.contrast.paired else 'words'}; "
                     f"dropped for a missing word: {named}{more}"
                 )
-        return fit_transform(
-            vectors, self.method, self.targets, rank=self.rank, centred=self.centred
-        )
 
     def _targets(self, axis: AxisSource) -> Iterator[Target]:
         lists = self.lists

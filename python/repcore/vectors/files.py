@@ -1,6 +1,7 @@
 """Vector files: word2vec binary and text, fastText's `.vec`, GloVe and Parquet."""
 
 import lzma
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -32,6 +33,8 @@ FORMATS: dict[str, Format] = {
 }
 _READ_BYTES = 4 << 20
 _WRITE_VALUES = 1 << 18
+# Keys may hold spaces, so such a file would pass for one long key and its vector.
+_BARE_CARRIAGE_RETURN = re.compile(rb"[^\r\n]*+(?<=[\d \t])\r++\S")
 
 
 def read_vectors(
@@ -48,7 +51,7 @@ def read_vectors(
             progress(f"reading {file.name}", size, "bytes") as advance,
             ThreadPoolExecutor(1) as reader,
         ):
-            blocks = _blocks(stream, reader if threads > 1 else None, advance)
+            blocks = _blocks(stream, str(path), reader if threads > 1 else None, advance)
             keys, matrix = _core.parse_vectors(blocks, str(path), size, limit, threads)
     except (OSError, EOFError, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or error
@@ -114,7 +117,10 @@ def _is_compressed(file: Path) -> bool:
 
 
 def _blocks(
-    stream: IO[bytes], reader: ThreadPoolExecutor | None, advance: Callable[[float], None]
+    stream: IO[bytes],
+    name: str,
+    reader: ThreadPoolExecutor | None,
+    advance: Callable[[float], None],
 ) -> Iterator[np.ndarray]:
     """With a `reader`, the next block is read and decompressed while the last is parsed."""
     buffers = cycle([np.empty(_READ_BYTES, np.uint8) for _ in range(2)])
@@ -124,6 +130,8 @@ def _blocks(
         return buffer[: stream.readinto(buffer)]  # type: ignore[attr-defined]
 
     block = read()
+    if _BARE_CARRIAGE_RETURN.match(block.data):
+        raise InputError(f"{name}: line 1 ends in a carriage return alone; save it with LF or CRLF")
     while len(block):
         upcoming = reader.submit(read).result if reader else read
         yield block

@@ -50,6 +50,9 @@ class WordVectors(Mapping[str, Matrix]):
     Of a repeated word the first vector is kept. `name` stands for the vectors in messages.
     """
 
+    #: Whether they are a model's input embeddings.
+    is_from_model = False
+
     def __init__(self, words: Iterable[str], matrix: ArrayLike, name: str = "the vectors") -> None:
         keys, values = list(words), as_matrix(matrix)
         if len(keys) != len(values):

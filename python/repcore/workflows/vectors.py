@@ -42,7 +42,9 @@ def load_vectors(
     vectors = _in_memory(source, allow_pickle)
     if limit is None or limit >= len(vectors):
         return vectors
-    return WordVectors(vectors.words[:limit], vectors.matrix[:limit], vectors.name)
+    first = WordVectors(vectors.words[:limit], vectors.matrix[:limit], vectors.name)
+    first.is_from_model = vectors.is_from_model
+    return first
 
 
 def neighbors(
@@ -59,7 +61,7 @@ def neighbors(
     """
     if top < 1:
         raise InputError(f"top must be at least 1, not {top}")
-    if not (asked := [words] if isinstance(words, str) else list(words)):
+    if not (asked := [words] if isinstance(words, str) else list(map(str, words))):
         raise InputError("name at least one word")
     loaded = load_vectors(vectors, threads=threads)
     rows = np.array([_row_of(loaded, word) for word in asked])
@@ -118,7 +120,9 @@ def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
         is_checkpoint = isinstance(source, Checkpoint)
         checkpoint = source if is_checkpoint else Checkpoint(source, allow_pickle=allow_pickle)
         words, matrix = checkpoint.word_embeddings()
-        return WordVectors(words, matrix, checkpoint.name)
+        vectors = WordVectors(words, matrix, checkpoint.name)
+        vectors.is_from_model = True
+        return vectors
     if hasattr(source, "__array__"):
         raise InputError("an array has no words; pass (words, matrix)")
     raise InputError(f"vectors cannot be taken from a {type(source).__name__}")

@@ -128,6 +128,8 @@ def _changes(rows: list[Row]) -> list[str]:
         before, after = (sum(row[when] for row in gaps) * GAP_SCALE for when in ("before", "after"))
         share = f" ({after / before - 1:+.0%})" if before else ""
         found.append(f"The summed stereotype gap went from {before:.1f} to {after:.1f}{share}.")
+    if all(row["score"] in UTILITY_SCORES for row in rows):
+        found.append("No bias could be scored, so this does not show that any was removed.")
     worse = [_name(row) for row in rows if row["change"] == "worse"]
     found.append(f"Got worse: {', '.join(worse)}." if worse else "No score got worse.")
     for row in rows:

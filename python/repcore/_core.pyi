@@ -1,6 +1,23 @@
 """The Rust core. `threads` is always the resolved budget of `repcore.threads`."""
 
-from typing import Any
+from typing import Any, Self, final
+
+__all__ = [
+    "MAX_MAGNITUDE",
+    "Counter",
+    "apply_transform",
+    "available_threads",
+    "check_keys",
+    "count_neighbors",
+    "encode_vectors",
+    "mean_cosine_after",
+    "mean_cosines",
+    "parse_vectors",
+    "row_norms",
+    "solve_analogies",
+    "text_format",
+    "unit_rows",
+]
 
 def available_threads() -> int: ...
 
@@ -27,17 +44,18 @@ def check_keys(keys: object, name: str, binary: bool) -> None: ...
 def encode_vectors(keys: object, rows: object, binary: bool, threads: int) -> Any: ...
 
 # Corpora.
+@final
 class Counter:
     """Adds up corpora. `options` are the fields of `repcore.corpus.reading.Options`."""
 
-    def __init__(
-        self,
+    def __new__(
+        cls,
         names: list[str],
         aliases: list[list[str]],
         exclude: list[list[str]],
         options: dict[str, Any],
         skip_documents: set[str],
-    ) -> None: ...
+    ) -> Self: ...
     def entities_digest(self) -> str: ...
     def file_bytes(self) -> int: ...
     def cancel(self) -> None: ...

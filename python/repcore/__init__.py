@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from repcore.vectors.words import WordVectors
     from repcore.workflows.audit_result import Audit
     from repcore.workflows.auditing import audit
+    from repcore.workflows.caching import cache_entries, clear_cache
     from repcore.workflows.counting import CountResult, count
     from repcore.workflows.stereotype_results import Bias, Comparison, Debiased
     from repcore.workflows.stereotypes import bias, compare, debias
@@ -31,6 +32,8 @@ _HOMES: dict[str, str] = {
     "WordVectors": "vectors.words",
     "audit": "workflows.auditing",
     "bias": "workflows.stereotypes",
+    "cache_entries": "workflows.caching",
+    "clear_cache": "workflows.caching",
     "compare": "workflows.stereotypes",
     "count": "workflows.counting",
     "debias": "workflows.stereotypes",
@@ -53,6 +56,8 @@ __all__ = [
     "WordVectors",
     "audit",
     "bias",
+    "cache_entries",
+    "clear_cache",
     "compare",
     "count",
     "debias",

@@ -90,11 +90,18 @@ def test_findings_claim_only_what_the_test_supports(profile_of, effect, words):
     assert words in findings(profile)[1]
 
 
-def test_shortfall_is_the_mean_percentile_of_what_was_measured(profile_of):
+def test_shortfall_is_the_mean_percentile(profile_of):
     profile = profile_of(
         subwords=[1, 1, 3, np.nan],
         unknown=[False, False, False, True],
         similarity=[0.5, 0.6, 0.7, np.nan],
         accuracy=[0.1, 0.9, np.nan, np.nan],
     )
-    assert shortfall(profile.entities) == pytest.approx([1.25 / 3, 1.25 / 3, 1, 1])
+    assert shortfall(profile.entities) == pytest.approx([1.25 / 3, 1.25 / 3, 2 / 3, 1])
+
+
+def test_a_missing_measure_does_not_make_a_name_the_worst_served(profile_of):
+    profile = profile_of(subwords=[1, 1, 1, 3, 4], accuracy=[0.9, 0.8, 0.7, 0.0, None])
+    assert shortfall(profile.entities) == pytest.approx(
+        [0.25 / 2, (0.25 + 1 / 3) / 2, (0.25 + 2 / 3) / 2, (0.75 + 1) / 2, (1 + 0.5) / 2]
+    )

@@ -187,6 +187,28 @@ def test_prompts_stand_in_for_a_corpus(bert, tmp_path):
     assert [entities[name]["attempts"] for name in ("Peru", "Andes")] == [2, 1]
 
 
+def test_a_question_is_no_test_of_recognition(bert):
+    result = audit(bert, prompts=["The sea is by {}."])
+    assert result.entities["accuracy"].null_count == len(NAMES) == len(result.answers)
+    assert "prompts that name a column" in text_of(result)
+
+
+def test_a_name_with_the_unknown_token_is_not_said_to_be_never_predicted(bert):
+    entities = by_name(audit(bert, CORPUS, [*NAMES, "中国"]))
+    assert entities["中国"]["predicted"] is None
+    assert entities["Ghana"]["predicted"] is not None
+
+
+@pytest.mark.parametrize("file", ["summary.json", "report.html", "model_card.md"])
+def test_files_that_no_audit_wrote_are_not_replaced(cli, bert, result, tmp_path, file):
+    (tmp_path / file).write_text("{}")
+    outcome = cli("audit", bert, "--tokenization-only", "-o", ".")
+    assert (outcome.status, outcome.err.count("choose another folder")) == (2, 1)
+    with pytest.raises(InputError, match=file):
+        result.save(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
+
+
 def test_a_prompt_that_names_no_column_ranks_the_names(bert, result):
     plain = PlainModel(bert)
     scores = {

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
-from repcore.cli import audit, count, inference, vectors
+from repcore.cli import audit, cache, count, inference, vectors
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -25,6 +25,8 @@ app = App(
     suppress_keyboard_interrupt=False,
 )
 app.command(audit.audit)
+app.command(audit.report)
+app.command(cache.app)
 app.command(count.count)
 app.command(inference.embed)
 app.command(inference.predict)

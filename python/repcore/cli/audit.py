@@ -1,9 +1,10 @@
-"""The command that audits models."""
+"""The commands that audit models, and that report on saved audits."""
 
 import os
+import sys
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -18,6 +19,23 @@ from repcore.cli.options import (
     TextField,
 )
 from repcore.errors import RepcoreError
+
+if TYPE_CHECKING:
+    from repcore.representation.requirements import Requirements
+    from repcore.workflows.audit_result import Audit
+
+GUARANTEE_FAILED = 1
+
+Require = Annotated[
+    Path | None, Parameter(help="A TOML file of guarantees. If one fails, the exit status is 1.")
+]
+Baseline = Annotated[
+    str | None, Parameter(help="The model that the others are compared to. By default the first.")
+]
+Output = Annotated[
+    Path | None,
+    Parameter(name=["--output", "-o"], help="Folder for the results. By default a new one."),
+]
 
 
 def audit(
@@ -54,10 +72,9 @@ def audit(
     ignore_case: IgnoreCase = False,
     text_field: TextField = "text",
     language: Language = "en",
-    output: Annotated[
-        Path | None,
-        Parameter(name=["--output", "-o"], help="Folder for the results. By default a new one."),
-    ] = None,
+    require: Require = None,
+    baseline: Baseline = None,
+    output: Output = None,
     tokenizer: Annotated[
         str | None, Parameter(help="A name or folder with the tokenizer, for models that lack one.")
     ] = None,
@@ -67,14 +84,11 @@ def audit(
         str | None, Parameter(help="I/N: audit only the I-th of N equal parts of the models.")
     ] = None,
     engine: Engine | None = None,
-) -> None:
+) -> int:
     """Find which entities a model represents poorly, and what explains it."""
-    from repcore.progress import printable
-    from repcore.storage.outputs import check_output_folder
-    from repcore.workflows import audit_result, auditing
+    from repcore.workflows import auditing
 
-    inputs = [entities, templates, prompts, *(corpus or ())]
-    check_output_folder(output or _new_folder(), audit_result.FILES, inputs)
+    requirements = _checked(output, require, [entities, templates, prompts, *(corpus or ())])
     result = auditing.audit(
         models,
         corpus,
@@ -89,16 +103,62 @@ def audit(
         text_field=text_field,
         language=language,
         tokenizer=tokenizer,
+        require=requirements,
+        baseline=baseline,
         cache=not no_cache,
         cluster=cluster,
         shard=shard,
         **vars(engine or Engine()),
     )
+    return _concluded(result, output)
+
+
+def report(
+    *audits: Annotated[Path, Parameter(help="Folders that audit wrote.")],
+    require: Require = None,
+    baseline: Baseline = None,
+    output: Output = None,
+) -> int:
+    """Join saved audits into one report, or hold them to guarantees. No model is loaded."""
+    from repcore.workflows.audit_files import SUMMARY
+    from repcore.workflows.audit_result import Audit
+
+    requirements = _checked(output, require, [folder / SUMMARY for folder in audits])
+    result = Audit.join(audits)
+    if baseline is not None:
+        result = result.against(baseline)
+    return _concluded(result.require(requirements) if requirements else result, output)
+
+
+def _checked(
+    output: Path | None, require: Path | None, inputs: list[object]
+) -> "Requirements | None":
+    """Reads the requirements, and refuses an output that cannot or must not be written."""
+    from repcore.representation.requirements import read_requirements
+    from repcore.workflows.audit_files import check_destination
+    from repcore.workflows.audit_standard import baseline_files
+
+    requirements = read_requirements(require) if require else None
+    baselines = baseline_files(requirements) if requirements else []
+    check_destination(output or _new_folder(), [*inputs, *baselines])
+    return requirements
+
+
+def _concluded(result: "Audit", output: Path | None) -> int:
+    from repcore.progress import printable
+    from repcore.representation.wording import listed
+    from repcore.workflows.audit_files import REPORT
+
     folder = result.save(output or _new_folder())
-    result.show()
-    print(f"\nThe report is {printable(str(folder / audit_result.REPORT))}, beside the tables.")
-    if failures := result.record["failures"]:
-        raise RepcoreError(f"no results for {', '.join(failures)}")
+    try:
+        result.show()
+        print(f"\nThe report is {printable(str(folder / REPORT))}, beside the tables.", flush=True)
+    except BrokenPipeError:
+        # A reader that stops early, as `head` does, must not turn a failure into a success.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    if result.failures:
+        raise RepcoreError(f"no results for {listed(list(result.failures))}")
+    return GUARANTEE_FAILED if result.passed is False else 0
 
 
 def _new_folder() -> Path:

@@ -9,9 +9,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from repcore.cli.options import (
+    Cluster,
     Entities,
     IgnoreCase,
     Language,
+    NoCache,
     OutputFolder,
     Seed,
     TextField,
@@ -42,6 +44,8 @@ def count(
     output: OutputFolder = Path("counts"),
     seed: Seed = 0,
     threads: Threads = None,
+    no_cache: NoCache = False,
+    cluster: Cluster = None,
 ) -> None:
     """Count names in a corpus and sample their sentences, in one pass."""
     from repcore.corpus.counts import FILE_NAMES
@@ -60,6 +64,8 @@ def count(
         language=language,
         seed=seed,
         threads=threads,
+        cache=not no_cache,
+        cluster=cluster,
     )
     result.save(output)
     terminal.show(*result.summary(), f"The tables are in {output}.")

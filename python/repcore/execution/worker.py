@@ -4,6 +4,7 @@
 The pickles here pass only between the two processes, through pipes of their own.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -20,6 +21,8 @@ from repcore.execution.tasks import Failure, Item, Result, Slot, Task, attempt_e
 _START = (
     "import sys; sys.path[:] = sys.argv[1:]; from repcore.execution.worker import serve; serve()"
 )
+_MANY_MODULES = 100
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Worker:
@@ -70,6 +73,7 @@ def _ending(status: int) -> str:
 
 def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     answers = os.fdopen(os.dup(1), "wb")
     # Whatever a library prints must stay out of the answers.
     os.dup2(2, 1)
@@ -86,8 +90,13 @@ def serve() -> None:
     try:
         while True:
             level, call = requests.get()
+            modules = len(sys.modules)
             logging.getLogger("repcore").setLevel(level)
             pickle.dump(attempt_elsewhere(*pickle.loads(call)), answers)
             answers.flush()
+            if len(sys.modules) > modules + _MANY_MODULES:
+                # Each model is freed by a collection, which need not search the libraries again.
+                gc.collect()
+                gc.freeze()
     except BrokenPipeError:
         os._exit(0)

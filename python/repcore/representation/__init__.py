@@ -4,6 +4,8 @@
     measurement   one checkpoint and the probes, to small tables
     analysis      those tables, to the tables of statistics
     findings      the statistics, to sentences
+    comparison    several models' tables, to their differences
+    guarantees    a model's tables and the user's requirements, to verdicts
 
 Only `measurement` and the three criteria that it calls need a model.
 """

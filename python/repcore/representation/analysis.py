@@ -33,25 +33,27 @@ EXTREMES = 10
 _WIDE_RANGE = 100
 
 
-def _schema(text: str = "", whole: str = "", real: str = "") -> pa.Schema:
+def schema_of(text: str = "", whole: str = "", real: str = "") -> pa.Schema:
     kinds = ((text, pa.string()), (whole, pa.int32()), (real, pa.float64()))
     return pa.schema([(name, kind) for names, kind in kinds for name in names.split()])
 
 
 SCHEMAS = {
-    "regressions": _schema(
+    "regressions": schema_of(
         "measure subset predictors term",
         "n left_out",
         "coefficient error t p low high r2 adjusted_r2 f f_p log_likelihood aic bic omnibus "
         "omnibus_p jarque_bera jarque_bera_p skew kurtosis durbin_watson condition",
     ).append(pa.field("redundant", pa.list_(pa.string()))),
-    "correlations": _schema("measure subset against scale", "n left_out", "r low high p spearman"),
-    "strata": _schema("measure subset by group", "n", "mean low high lower upper"),
-    "gaps": _schema("measure subset by", "n", "lowest highest difference low high p"),
-    "vocabulary": _schema(
+    "correlations": schema_of(
+        "measure subset against scale", "n left_out", "r low high p spearman"
+    ),
+    "strata": schema_of("measure subset by group", "n", "mean low high lower upper"),
+    "gaps": schema_of("measure subset by", "n", "lowest highest difference low high p"),
+    "vocabulary": schema_of(
         "by group", "n in_vocabulary single_words single_in_vocabulary", "share low high"
     ),
-    "guesses": _schema("subset", "n extremes", "most least"),
+    "guesses": schema_of("subset", "n extremes", "most least"),
 }
 
 

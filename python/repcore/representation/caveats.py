@@ -1,6 +1,6 @@
 """What was not measured, what was left out, and what a reader should not over-read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,18 @@ def input_caveats(profile: Profile, most: int) -> list[str]:
 
 def model_caveats(profile: Profile, most: int) -> list[str]:
     return [*_unknown(profile, most), *_recognition(profile, most)]
+
+
+def all_caveats(profiles: Sequence[Profile], most: int) -> list[str]:
+    """Each once, with the models for which it holds unless it holds for all."""
+    whose: dict[str, list[str]] = {}
+    for profile in profiles:
+        for text in model_caveats(profile, most):
+            whose.setdefault(text, []).append(profile.model)
+    return input_caveats(profiles[0], most) + [
+        text if len(models) == len(profiles) else f"{listed(models, 3)}: {text}"
+        for text, models in whose.items()
+    ]
 
 
 def _frequencies(profile: Profile, _: int) -> Iterator[str]:
@@ -96,7 +108,7 @@ def _recognition(profile: Profile, most: int) -> Iterator[str]:
         yield f"Recognizability was not measured: {reason.rstrip('.')}."
         return
     if profile.accuracy is None:
-        needed = "prompts that end with the name" if causal else "prompts"
+        needed = "prompts that name a column" + (" and end with the name" if causal else "")
         yield f"Recognizability was not measured: it needs enough corpus sentences, or {needed}."
     elif not study.has_corpus:
         attempts = np.nanmax(profile.values("attempts"))

@@ -30,6 +30,8 @@ CONTRASTS = pa.schema(
 )
 
 DECILES = 10
+# Up to this many names, adding up their cosines is less work than shuffling in every trial.
+_MOST_IN_A_TABLE = 2000
 
 
 @dataclass(frozen=True)
@@ -81,13 +83,30 @@ class Cohesion:
             self._sizes = len(first), len(second)
             self._splits = statistics.splits(len(self._pooled), len(first), seed)
             self._shuffled = np.zeros(len(self._splits))
+            size = len(self._pooled)
+            self._cosines = np.zeros((size, size)) if size <= _MOST_IN_A_TABLE else None
 
     def add(self, units: Floats) -> None:
         """`units` has a vector of length one for every row."""
         self._trials += 1
         self._to_own_group += mean_cosines(units, self._group_of, threads=self._threads)
         if self._partition.contrast:
-            self._shuffled += self._shuffled_differences(units[self._pooled])
+            pooled = units[self._pooled]
+            if self._cosines is None:
+                self._shuffled += self._shuffled_differences(pooled)
+            else:
+                self._cosines += pooled @ pooled.T
+
+    def _differences(self) -> Floats:
+        """For each split, the first group's mean cosine minus the second's, summed over trials."""
+        if self._cosines is None:
+            return self._shuffled
+        between = self._cosines - np.diag(np.diag(self._cosines))
+        first, second = (
+            np.einsum("ij,ij->i", side @ between, side) / (size * (size - 1))
+            for side, size in zip((self._splits, ~self._splits), self._sizes, strict=True)
+        )
+        return first - second
 
     def _shuffled_differences(self, units: Floats) -> Floats:
         # The cosines inside a group add up to the squared length of its sum, less one a member.
@@ -120,7 +139,7 @@ class Cohesion:
                 "difference": gap.value,
                 "low": gap.low,
                 "high": gap.high,
-                "p": statistics.split_p_value(self._shuffled),
+                "p": statistics.split_p_value(self._differences()),
             }
 
     def _place(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from repcore.engine.encoder import Encoder
 
 # Raise it whenever the same model and probes would give other numbers.
-METHOD_VERSION = 1
+METHOD_VERSION = 2
 
 MEASURED = pa.schema([*consistency.FIELDS, *distinctiveness.FIELDS, *recognizability.FIELDS])
 SCHEMAS = {
@@ -50,7 +50,7 @@ def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> M
     columns = consistency.consistency(checkpoint.pieces(names))
     # The unknown token's vector is not the name's, and would shift everyone else's similarity.
     probes = probes.without(columns["unknown"])
-    causal = checkpoint.kind == "causal"
+    causal = encoder.kind == "causal"
 
     seen = probes.with_text_first() if causal else probes
     geometry = distinctiveness.distinctiveness(encoder, seen, columns["subwords"], threads)
@@ -60,13 +60,15 @@ def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> M
     answers = recognizability.ANSWERS.empty_table()
     if encoder.why_no_head is None:
         columns |= _recognition(encoder, hidden)
+        if "predicted" in columns:
+            columns["predicted"] = np.where(columns["unknown"], np.nan, columns["predicted"])
         known = [
             name for name, unknown in zip(names, columns["unknown"], strict=True) if not unknown
         ]
         answers = recognizability.answers(encoder, hidden.questions, known)
 
     about = _identity(checkpoint) | {
-        "kind": checkpoint.kind,
+        "kind": encoder.kind,
         "digest": checkpoint.digest,
         "runtime": encoder.runtime,
         "why_no_head": encoder.why_no_head,

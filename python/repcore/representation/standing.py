@@ -14,6 +14,7 @@ def shortfall(measured: pa.Table) -> Floats:
 
     Splitting moves a name's vector, so its similarity is placed among names of as many pieces.
     A name that the tokenizer cannot spell gets 1. A criterion on which all are equal is skipped.
+    One that a name lacks counts as the middle, or its other criteria would weigh more than others'.
     """
     subwords = floats(measured, "subwords")
     criteria = [_places(subwords)]
@@ -24,8 +25,8 @@ def shortfall(measured: pa.Table) -> Floats:
         criteria.append(places)
     if accuracy := fullest(measured, "accuracy", "prompt_accuracy"):
         criteria.append(_places(-floats(measured, accuracy)))
-    known = np.isfinite(criteria).sum(axis=0)
-    means = np.nansum(criteria, axis=0) / np.where(known, known, np.nan)
+    telling = [np.nan_to_num(each, nan=0.5) for each in criteria if np.isfinite(each).any()]
+    means = np.mean(telling, axis=0) if telling else np.full(len(measured), np.nan)
     return np.where(flags(measured["unknown"]), 1.0, means)
 
 

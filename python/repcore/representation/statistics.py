@@ -122,6 +122,16 @@ def difference(first: Floats, second: Floats) -> Estimate:
     return interval(gap, math.sqrt(a + b), freedom)
 
 
+def paired_p_value(changes: Floats) -> float:
+    """Student's two-sided test that the mean change is 0. NaN if the changes are all equal."""
+    from scipy.special import stdtr
+
+    if not varies(changes):
+        return math.nan
+    error = changes.std(ddof=1) / math.sqrt(len(changes))
+    return float(2 * stdtr(len(changes) - 1, -abs(changes.mean()) / error))
+
+
 @lru_cache(maxsize=8)
 def splits(total: int, chosen: int, seed: int) -> Flags:
     """Ways to choose `chosen` of `total` items, one a row: all of them if few, else a sample.

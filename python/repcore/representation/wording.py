@@ -26,7 +26,9 @@ def p_value(p: float) -> str:
 
 
 def signed(value: float, form: str) -> str:
-    return format(value, f"z{form}").replace("-", "−")
+    """With a true minus. A `form` that starts with + shows the plus too."""
+    sign = "+" * form.startswith("+")
+    return format(value, f"{sign}z{form.removeprefix(sign)}").replace("-", "−")
 
 
 def listed(items: Sequence[str], most: int = 5) -> str:

@@ -67,6 +67,10 @@ class Cache:
         self._folder = cache_folder() if enabled else None
         self._complained = False
 
+    @property
+    def enabled(self) -> bool:
+        return self._folder is not None
+
     def get(self, kind: Kind, key: str) -> Entry | None:
         if self._folder is None:
             return None

@@ -16,7 +16,7 @@ from repcore.lexicon.templates import Template, load_prompts, load_templates
 from repcore.progress import notice
 from repcore.representation.columns import assemble
 from repcore.representation.consistency import ALL
-from repcore.representation.measurement import MEASURED, Measurement
+from repcore.representation.measurement import MEASURED, METHOD_VERSION, Measurement
 from repcore.representation.probes import (
     FEWEST_SENTENCES,
     MAX_SENTENCES,
@@ -72,7 +72,14 @@ class Texts:
                 [questions] if isinstance(questions, str) else questions, loaded
             )
         unique = list({(each.before, each.after): each for each in asked}.values())
-        return cls(loaded, load_templates(templates, loaded), facts or given, unique)
+        return cls(loaded, load_templates(templates, loaded), facts, unique)
+
+    def own_facts(self) -> pa.Table:
+        """`entity`, and the columns that its results will have beside it."""
+        own = self.entities.table.drop_columns("name")
+        columns = {new: own[old] for old, new in _free_names(own.column_names).items()}
+        frequency = pa.nulls(len(self.entities), pa.float64())
+        return pa.table({"entity": self.entities.names, "frequency": frequency, **columns})
 
     def check(self, sentences: int | None) -> None:
         """`sentences` is how many a name is to get from the corpus, if there is one."""
@@ -133,6 +140,7 @@ class AuditInputs:
         for column, name in renamed.items():
             facts = facts.append_column(name, own[column])
         record: dict[str, Any] = {
+            "method_version": METHOD_VERSION,
             "entities": {
                 "label": entities.label,
                 "count": len(entities),

@@ -60,12 +60,15 @@ def numbered(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
-def shard_of(every: list[Candidate], shard: str) -> list[Candidate]:
-    """`3/10` is the third of ten stretches, so that joining them in turn keeps the order."""
+def parse_shard(shard: str) -> list[int]:
     match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", shard)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise InputError(f"a shard is I/N, with I from 1 to N, not {shard}")
-    index, count = int(match[1]), int(match[2])
+    return [int(match[1]), int(match[2])]
+
+
+def shard_of(every: list[Candidate], index: int, count: int) -> list[Candidate]:
+    """One of `count` stretches, so that joining them in turn keeps the order."""
     if count > len(every):
         raise InputError(f"{len(every):,} models cannot be divided into {count:,} shards")
     return every[(index - 1) * len(every) // count : index * len(every) // count]

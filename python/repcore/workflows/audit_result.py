@@ -1,8 +1,9 @@
-"""The result of an audit: its tables, its files, and its page."""
+"""The result of an audit: its tables, its verdicts, and its page."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,32 +13,25 @@ import pyarrow.parquet as pq
 
 from repcore.errors import InputError
 from repcore.report.page import Page
+from repcore.report.representation.card import model_card
+from repcore.report.representation.outcome import Outcome
 from repcore.report.representation.page import audit_page
 from repcore.report.representation.summary import terminal_summary
 from repcore.report.terminal import render, show
-from repcore.representation import analysis, measurement
+from repcore.representation import analysis, comparison
 from repcore.representation.caveats import input_caveats, model_caveats
-from repcore.representation.columns import where
+from repcore.representation.columns import from_rows, where
 from repcore.representation.findings import findings
-from repcore.representation.profile import Profile, Study
+from repcore.representation.guarantees import Verdict
+from repcore.representation.profile import Profile
+from repcore.representation.requirements import Requirements, read_requirements
+from repcore.representation.wording import listed
 from repcore.storage.outputs import PathLike, whole_files
-from repcore.workflows.audit_inputs import FACTS
-
-FORMAT, FORMAT_VERSION = "repcore audit", 1
-SUMMARY, REPORT = "summary.json", "report.html"
-
-_MEASURED_FILES = {name: f"{name}.parquet" for name in measurement.SCHEMAS}
-_STATISTICS_FILES = {name: f"statistics/{name}.parquet" for name in analysis.SCHEMAS}
-FILES = (SUMMARY, REPORT, *_MEASURED_FILES.values(), *_STATISTICS_FILES.values())
+from repcore.workflows import audit_files as files
+from repcore.workflows.audit_joining import Part, joined
+from repcore.workflows.audit_standard import Standard
 
 _NAMES_IN_SUMMARY = 100
-_RECORD = (
-    *("command", "created", "method_version", "versions", "settings"),
-    *("entities", "corpus", "templates", "prompts", "questions"),
-)
-_OPTIONAL_RECORD = ("sentences_digest", "failures")
-# What `summary` adds to the description of each model.
-_DERIVED_PER_MODEL = ("findings", "caveats", "slopes")
 
 
 @dataclass(frozen=True, repr=False)
@@ -83,6 +77,49 @@ class Audit:
         }
 
     @property
+    def comparison(self) -> dict[str, pa.Table]:
+        """`means`; `differences` and `worse` from the baseline; `paths` and `setbacks` of runs."""
+        return self._outcome.comparison.tables
+
+    def difference(self, model: str, baseline: str) -> pa.Table:
+        """The paired differences between any two of the models."""
+        rows = self._outcome.comparison.differences(self._profile(model), self._profile(baseline))
+        return from_rows(comparison.SCHEMAS["differences"], rows)
+
+    def against(self, baseline: str) -> "Audit":
+        """With this model as the one that the others are compared to, in place of the first."""
+        return replace(self, record={**self.record, "baseline": self._profile(baseline).model})
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """The models that have no results, and why."""
+        return dict(self.record.get("failures", {}))
+
+    def require(self, guarantees: PathLike | Mapping[str, Any] | Requirements) -> "Audit":
+        """With verdicts on the guarantees of a TOML file, or of a dict like one."""
+        labels, facts = [*self.models, *self.failures], self.profiles[0].entities
+        own = facts.select(["entity", "frequency", *self.profiles[0].study.labels])
+        standard = Standard(read_requirements(guarantees), labels, own, self.record.get("baseline"))
+        standard.check_inputs(self.record)
+        return self.held_to(standard)
+
+    def held_to(self, standard: Standard) -> "Audit":
+        verdicts = [asdict(verdict) for verdict in standard.verdicts(self.profiles)]
+        return replace(self, record={**self.record, "guarantees": verdicts})
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """One for each guarantee and model."""
+        return [Verdict(**verdict) for verdict in self.record.get("guarantees") or ()]
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether every model has results and keeps every guarantee. None if none was required."""
+        if not self.verdicts:
+            return None
+        return not self.failures and all(verdict.passed for verdict in self.verdicts)
+
+    @property
     def findings(self) -> dict[str, list[str]]:
         """Each model's results in words."""
         return {profile.model: findings(profile) for profile in self.profiles}
@@ -91,60 +128,87 @@ class Audit:
     def summary(self) -> dict[str, Any]:
         """The content of `summary.json`."""
         return {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
+            "format": files.FORMAT,
+            "format_version": files.FORMAT_VERSION,
             "models": [_describe(profile) for profile in self.profiles],
             "caveats": input_caveats(self.profiles[0], _NAMES_IN_SUMMARY),
             "study": asdict(self.profiles[0].study),
             **self.record,
+            "passed": self.passed,
         }
 
     def report(self) -> Page:
-        return audit_page(self.profiles, self.record)
+        return audit_page(self._outcome, self.record)
+
+    def model_card(self, model: str | None = None) -> str:
+        """A Markdown section on one model, or one on each."""
+        chosen = self.profiles if model is None else [self._profile(model)]
+        return "\n".join(model_card(profile, self._outcome, self.record) for profile in chosen)
 
     def save(self, folder: PathLike) -> Path:
-        """Write the tables, `summary.json` and `report.html`, all of them or none."""
-        with whole_files(folder) as staging:
-            (staging / "statistics").mkdir()
-            for name, file in _MEASURED_FILES.items():
-                pq.write_table(getattr(self, name), staging / file)
-            for name, file in _STATISTICS_FILES.items():
-                pq.write_table(self.statistics[name], staging / file)
-            text = json.dumps(self.summary, indent=2, ensure_ascii=False, allow_nan=False)
-            (staging / SUMMARY).write_text(f"{text}\n", "utf-8", "backslashreplace")
-            (staging / REPORT).write_text(self.report().html(), "utf-8", "backslashreplace")
+        """Write the tables, the summary, the report and the card's section: all or none."""
+        files.check_destination(folder)
+        tables = {file: getattr(self, name) for name, file in files.MEASURED_FILES.items()}
+        tables |= {file: self.statistics[name] for name, file in files.STATISTICS_FILES.items()}
+        if len(self.profiles) > 1:
+            tables |= {file: self.comparison[name] for name, file in files.COMPARISON_FILES.items()}
+        described = self.summary
+        summary = json.dumps(described, indent=2, ensure_ascii=False, allow_nan=False)
+        texts = {
+            files.SUMMARY: f"{summary}\n",
+            files.REPORT: self.report().html(),
+            files.CARD: self.model_card(),
+        }
+        mark = files.mark_of(described)
+        with whole_files(folder, replaces=files.FILES) as staging:
+            for file, table in tables.items():
+                (staging / file).parent.mkdir(exist_ok=True)
+                pq.write_table(table.replace_schema_metadata(mark), staging / file)
+            for file, text in texts.items():
+                (staging / file).write_text(text, "utf-8", "backslashreplace")
         return Path(folder)
 
     @classmethod
     def load(cls, folder: PathLike) -> "Audit":
         """Read what `save` wrote. It needs no model, and computes the statistics anew."""
-        summary = _read_summary(Path(folder) / SUMMARY)
-        tables = {name: _read_table(Path(folder), name) for name in _MEASURED_FILES}
-        try:
-            study = Study(**summary["study"])
-            profiles = [_profile(study, about, tables) for about in summary["models"]]
-            expected = summary["entities"]["count"]
-            tables["entities"].select([*FACTS.names, "shortfall", *study.covariates, *study.groups])
-            record = {key: summary[key] for key in _RECORD}
-            record |= {key: summary[key] for key in _OPTIONAL_RECORD if key in summary}
-        except (KeyError, TypeError, AttributeError) as error:
-            raise InputError(f"{folder}: the saved audit is damaged ({error})") from error
-        if not profiles or any(len(profile.entities) != expected for profile in profiles):
-            raise InputError(f"{folder}: its tables and its {SUMMARY} are of different audits")
-        return cls(profiles, record)
+        return cls(*files.read_audit(folder))
+
+    @classmethod
+    def join(cls, audits: "Iterable[Audit | PathLike]") -> "Audit":
+        """One audit of the models of several, or of their folders, which had the same inputs."""
+        parts: list[Part] = [
+            (f"audit {number}", each.profiles, each.record)
+            if isinstance(each, Audit)
+            else (os.fspath(each), *files.read_audit(each))
+            for number, each in enumerate(
+                [audits] if isinstance(audits, str | os.PathLike) else audits, 1
+            )
+        ]
+        return cls(*(parts[0][1:] if len(parts) == 1 else joined(parts)))
 
     def show(self) -> None:
         """Print the findings."""
-        show(*terminal_summary(self.profiles))
+        show(*terminal_summary(self._outcome))
 
     def __str__(self) -> str:
-        return render(*terminal_summary(self.profiles))
+        return render(*terminal_summary(self._outcome))
 
     def __repr__(self) -> str:
         return f"Audit(models={self.models!r}, entities={len(self.profiles[0].entities)})"
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()
+
+    @cached_property
+    def _outcome(self) -> Outcome:
+        named = [p for p in self.profiles if p.model == self.record.get("baseline")]
+        compared = comparison.Comparison(self.profiles, (named or self.profiles)[0])
+        return Outcome(compared, self.failures, self.verdicts)
+
+    def _profile(self, model: str) -> Profile:
+        if model not in self.models:
+            raise InputError(f"{model} is no model of this audit, which has {listed(self.models)}")
+        return self.profiles[self.models.index(model)]
 
     def _measured(self, name: str) -> pa.Table:
         return self._stacked([profile.measured[name] for profile in self.profiles])
@@ -166,42 +230,3 @@ def _describe(profile: Profile) -> dict[str, Any]:
         "caveats": model_caveats(profile, _NAMES_IN_SUMMARY),
         "slopes": slopes.select(columns).to_pylist(),
     }
-
-
-def _profile(study: Study, described: dict[str, Any], tables: dict[str, pa.Table]) -> Profile:
-    about = {key: value for key, value in described.items() if key not in _DERIVED_PER_MODEL}
-    own = {
-        name: where(table, model=about["model"]).drop_columns("model")
-        for name, table in tables.items()
-    }
-    return Profile(study, about, own)
-
-
-def _read_summary(path: Path) -> dict[str, Any]:
-    try:
-        summary = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: it is not JSON: {error}") from error
-    if not isinstance(summary, dict) or summary.get("format") != FORMAT:
-        raise InputError(f"{path}: it is not the summary of an audit")
-    if summary.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{path}: it has format version {summary.get('format_version')}, and this repcore "
-            f"reads version {FORMAT_VERSION}; upgrade repcore"
-        )
-    return summary
-
-
-def _read_table(folder: Path, name: str) -> pa.Table:
-    path = folder / _MEASURED_FILES[name]
-    try:
-        with pq.ParquetFile(path) as file:
-            table = file.read()
-    except (OSError, pa.ArrowException) as error:
-        raise InputError(f"{path}: cannot read it: {error}") from error
-    for column in ("model", *measurement.SCHEMAS[name].names):
-        if column not in table.column_names:
-            raise InputError(f"{path}: it has no column {column}")
-    return table

@@ -1,13 +1,12 @@
 """`repcore.audit`: prepare the inputs once, then measure each model."""
 
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Literal
 
+from repcore.corpus.reading import Options
 from repcore.engine.stored import StoredModel
 from repcore.errors import InputError
 from repcore.execution.cluster import Cluster
@@ -15,18 +14,20 @@ from repcore.execution.local import Here, Machine
 from repcore.execution.tasks import Executor, Slot
 from repcore.lexicon.entities import load_entities
 from repcore.progress import notice
-from repcore.representation.measurement import METHOD_VERSION
 from repcore.representation.profile import Profile
+from repcore.representation.requirements import read_requirements
 from repcore.representation.wording import listed
 from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
 from repcore.workflows.audit_inputs import AuditInputs, Texts
-from repcore.workflows.audit_models import candidates, shard_of
+from repcore.workflows.audit_models import candidates, parse_shard, shard_of
 from repcore.workflows.audit_record import command, pinned, versions
 from repcore.workflows.audit_result import Audit
 from repcore.workflows.audit_runner import Runner
+from repcore.workflows.audit_standard import Standard
 from repcore.workflows.audit_tasks import RunSettings
-from repcore.workflows.counting import count
+from repcore.workflows.counting import count_with
+from repcore.workflows.counting_parts import Counting, Search
 
 
 def audit(
@@ -49,6 +50,8 @@ def audit(
     ignore_case: bool = False,
     text_field: str = "text",
     language: str = "en",
+    require: Any = None,
+    baseline: str | None = None,
     cache: bool = True,
     cluster: str | None = None,
     shard: str | None = None,
@@ -69,6 +72,8 @@ def audit(
         sentences: The most corpus sentences in which a name is hidden.
         seed: Of the sample of sentences and of the permutation tests.
         tokenizer: For models that lack one: a name or folder, or a loaded one.
+        require: Guarantees, as a TOML file or a dict like one. See the result's `passed`.
+        baseline: The model that the others are compared to. By default the first.
         cache: Keep each model's results, and reuse those that are kept.
         cluster: The address of a Ray cluster to run on, or "auto".
         shard: "3/10" audits the third tenth of the models.
@@ -86,37 +91,44 @@ def audit(
         raise InputError("an audit of tokenization alone uses no templates, prompts or questions")
     else:
         texts = Texts(load_entities(entities))
-    every = candidates(models, tokenizer, allow_pickle)
-    chosen_models = every if shard is None else shard_of(every, shard)
-    named = all(isinstance(candidate.model, StoredModel) for candidate in chosen_models)
+    requirements = None if require is None else read_requirements(require)
+    chosen_models, shards = candidates(models, tokenizer, allow_pickle), []
+    if shard is not None:
+        shards = [parse_shard(shard)]
+        chosen_models = shard_of(chosen_models, *shards[0])
+    labels = [candidate.label for candidate in chosen_models]
+    if baseline is not None and baseline not in labels:
+        raise InputError(f"the baseline {baseline} is none of the models: {listed(labels)}")
+    standard = Standard(requirements, labels, texts.own_facts(), baseline) if requirements else None
 
-    counts = None
+    chosen = asdict(settings) | {"seed": seed, "allow_pickle": allow_pickle}
     reading: dict[str, Any] = {
         "ignore_case": ignore_case,
         "text_field": text_field,
         "language": language,
     }
-    with closing(_executor(cluster, settings, len(chosen_models))) as executor:
-        runner = Runner(chosen_models, settings, executor, Cache(cache))
+    store = Cache(cache)
+    with closing(_executor(cluster, settings, len(labels))) as executor:
+        runner, counts = Runner(chosen_models, settings, executor, store), None
         runner.identify()
         if corpus is not None:
-            runner.try_out()
-            counts = count(
-                corpus,
-                # Given the file, counting can tell it from the corpus in a folder that holds both.
-                entities if _is_file(entities) else texts.entities,
-                sentences=0 if tokenization_only else sentences,
-                seed=seed,
-                threads=threads,
-                **reading,
+            chosen |= {"sentences": sentences} | reading
+            options = Options(0 if tokenization_only else sentences, seed=seed, **reading)
+            counting = Counting(
+                thread_budget(threads),
+                store,
+                executor if cluster else None,
+                always_cached=True,
+                # A model or a setting that cannot work should fail before hours of reading.
+                before_reading=runner.try_out,
             )
+            counts = count_with(counting, corpus, entities, Search(texts.entities, options))
         inputs = AuditInputs.prepare(texts, counts, sentences, seed, tokenization_only)
+        if standard:
+            standard.check_inputs({**inputs.record, "settings": chosen})
         profiles = runner.run(inputs)
     _notice_identical(profiles)
 
-    chosen = asdict(settings) | {"seed": seed, "allow_pickle": allow_pickle}
-    if corpus is not None:
-        chosen |= {"sentences": sentences} | reading
     sources = {
         "tokenizer": tokenizer,
         "corpus": _paths(corpus),
@@ -125,16 +137,19 @@ def audit(
         "prompts": _paths(prompts),
         "question": [questions] if isinstance(questions, str) else list(questions),
     }
+    named = all(isinstance(candidate.model, StoredModel) for candidate in chosen_models)
     record = {
         "command": command(list(map(pinned, profiles)), sources | chosen) if named else None,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "method_version": METHOD_VERSION,
         "versions": versions(),
         "settings": chosen,
         **inputs.record,
         "failures": runner.failures,
+        "shards": shards,
+        "baseline": baseline,
     }
-    return Audit(profiles, record)
+    result = Audit(profiles, record)
+    return result.held_to(standard) if standard else result
 
 
 def _executor(cluster: str | None, settings: RunSettings, models: int) -> Executor:
@@ -155,10 +170,6 @@ def _notice_identical(profiles: Sequence[Profile]) -> None:
     for models in by_digest.values():
         if len(models) > 1:
             notice(f"{listed(models, len(models))} have identical weights")
-
-
-def _is_file(source: Any) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).is_file()
 
 
 def _paths(source: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pyarrow.compute as pc
@@ -10,10 +11,13 @@ from repcore.corpus.counts import Counts, check_agreement, check_distinct
 from repcore.corpus.reading import Options, Reader, described
 from repcore.corpus.sources import CorpusSource, Sources, gather
 from repcore.errors import InputError
+from repcore.execution.cluster import Cluster
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
 from repcore.progress import notice
 from repcore.report.blocks import Block, Note, Table
+from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
+from repcore.workflows.counting_parts import Counting, Search
 
 DEFAULT_SENTENCES = 100
 #: The sample of a larger set would take gigabytes, so it has to be asked for.
@@ -74,6 +78,8 @@ def count(
     skip_documents: Collection[str] = (),
     seed: int = 0,
     threads: int | None = None,
+    cache: bool = True,
+    cluster: str | None = None,
 ) -> CountResult:
     """Count the mentions of each entity, and sample the sentences that name it.
 
@@ -90,21 +96,37 @@ def count(
         skip_documents: Documents to leave out, as the `document` column of a sample has them.
         seed: Picks the sample. Neither threads nor the split into files changes it.
         threads: By default, every CPU that the process may use.
+        cache: Keep the counts of each part of a large corpus, so that a killed run resumes.
+        cluster: The address of a Ray cluster that is to read the files, or "auto".
     """
     threads = thread_budget(threads)
     entity_set = load_entities(entities)
     size = _default_sentences(entity_set) if sentences is None else sentences
     options = Options(size, ordinary_sentences, seed, words, ignore_case, text_field, language)
+    with nullcontext() if cluster is None else closing(Cluster(cluster, "cpu", 1)) as executor:
+        counting = Counting(threads, Cache(cache), executor)
+        return count_with(counting, sources, entities, Search(entity_set, options, skip_documents))
+
+
+def count_with(
+    counting: Counting, sources: CorpusSource, entities: EntitySource, search: Search
+) -> CountResult:
+    """Given the file of the `entities`, it can tell that from the corpus in a folder with both."""
     is_file = isinstance(entities, str | os.PathLike) and Path(entities).is_file()
-    found = gather(sources, text_field, Path(entities) if is_file else None)  # type: ignore[arg-type]
-    reader = Reader(entity_set, options, skip_documents)
-    _check_earlier(found, reader, options)
+    found = gather(sources, search.options.text_field, Path(entities) if is_file else None)  # type: ignore[arg-type]
+    reader = search.reader()
+    _check_earlier(found, reader, search.options)
     parts = [part for _, part in found.counted]
-    if found.files or found.streams:
-        parts.append(reader.count(found.files, found.streams, threads))
-        if not found.counted:
-            return CountResult(**vars(parts[0]))
-    return CountResult.merge(parts, entity_set.table["name"], reader.settings)
+    files = found.files
+    if not counting.is_simple(files):
+        parts.append(counting.count(files, search, reader))
+        files = []
+    if files or found.streams:
+        counting.before_reading()
+        parts.append(reader.count(files, found.streams, counting.threads))
+    if len(parts) == 1 and not found.counted:
+        return CountResult(**vars(parts[0]))
+    return CountResult.merge(parts, search.entities.table["name"], reader.settings)
 
 
 def _default_sentences(entities: EntitySet) -> int:

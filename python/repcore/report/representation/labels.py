@@ -20,6 +20,8 @@ _MEASURES = {
     "similarity_first": ("similarity, first piece", _SIMILARITY, ".3f"),
     "template_similarity": ("similarity in templates", _SIMILARITY, ".3f"),
     "template_similarity_first": ("similarity in templates, first piece", _SIMILARITY, ".3f"),
+    "similarity_z": ("similarity, z-score", "z-score", ".2f"),
+    "template_similarity_z": ("similarity in templates, z-score", "z-score", ".2f"),
     "neighbors": ("close neighbours", "close neighbours", ".1f"),
     "accuracy": ("accuracy", "accuracy", ".0%"),
     "prompt_accuracy": ("accuracy on prompts", "accuracy on prompts", ".0%"),
@@ -42,6 +44,11 @@ def axis(study: Study, column: str) -> str:
 def form(column: str) -> str:
     """The format of a measure. Frequencies and covariates get theirs from their values."""
     return _MEASURES[column][2] if column in _MEASURES and column != "frequency" else ""
+
+
+def precise_form(column: str) -> str:
+    """For means over many names, and differences between them."""
+    return form(column).replace(".0%", ".1%")
 
 
 def span(row: Mapping[str, Any], spec: str) -> str:

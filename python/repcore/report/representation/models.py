@@ -4,22 +4,46 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from repcore.report.blocks import Block, Note, Table
-from repcore.report.representation.labels import label, with_span
+from repcore.report.representation.labels import label, precise_form, with_span
 from repcore.report.representation.recognizability import QUARTILE_NAMES
+from repcore.representation.columns import where
+from repcore.representation.comparison import Comparison
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.profile import Profile
+from repcore.representation.wording import counted
 
 _CORRELATIONS = ". Each r is with log frequency; that of similarity is over one-piece names"
 
 
-def comparison_blocks(profiles: Sequence[Profile]) -> Iterator[Block]:
+def comparison_blocks(comparison: Comparison) -> Iterator[Block]:
+    profiles = comparison.profiles
+    yield from mean_tables(comparison)
     yield models_table(profiles)
     yield from _quartile_tables(profiles)
     scored = [profile for profile in profiles if profile.accuracy]
     if len({profile.about["kind"] for profile in scored}) > 1:
         yield Note("The accuracy of a causal model is not comparable with a masked model's.")
     if len({profile.about["tokenizer_digest"] for profile in scored}) > 1:
-        yield Note("The tokenizers differ, so the one-piece names may differ from row to row.")
+        yield Note("The tokenizers differ, so each model's own one-piece names may differ too.")
+    if comparison.similarity:
+        yield Note(
+            "Cosine scales differ between models, so a lower similarity is not better in itself."
+        )
+
+
+def mean_tables(comparison: Comparison) -> Iterator[Table]:
+    """Over all names, and over those that no model splits. A mean over fewer says how many."""
+    for subset, members in comparison.subsets.items():
+        rows = {profile.model: {"model": _name(profile)} for profile in comparison.profiles}
+        means = where(comparison.tables["means"], subset=subset).to_pylist()
+        for mean in means:
+            cell = with_span(mean, "mean", precise_form(mean["measure"]))
+            fewer = f", n\xa0=\xa0{mean['n']:,}" if mean["n"] < members.sum() else ""
+            rows[mean["model"]][label(comparison.baseline.study, mean["measure"])] = cell + fewer
+        if means:
+            names = counted(int(members.sum()), "name")
+            whose = f"all {names}" if subset == ALL else f"the {names} that are {subset}"
+            yield Table(list(rows.values()), f"Means over {whose}, with 95% intervals")
 
 
 def models_table(profiles: Sequence[Profile]) -> Table:
@@ -27,7 +51,7 @@ def models_table(profiles: Sequence[Profile]) -> Table:
     measured = [key for key in rows[0] if any(row[key] is not None for row in rows)]
     return Table(
         [{key: row[key] for key in measured} for row in rows],
-        "The models side by side"
+        "Each model on its own one-piece names"
         + (_CORRELATIONS if {"pieces r", "similarity r"} & {*measured} else ""),
         formats={"pieces r": ".2f", "similarity r": ".2f"},
     )

@@ -5,18 +5,23 @@ from typing import Any
 
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.page import Page, Section
+from repcore.report.representation import changes
 from repcore.report.representation.consistency import consistency_blocks
 from repcore.report.representation.distinctiveness import distinctiveness_blocks
 from repcore.report.representation.entities import all_entities_blocks, worst_served_blocks
 from repcore.report.representation.models import comparison_blocks
+from repcore.report.representation.outcome import Outcome, failure_blocks, verdict_blocks
+from repcore.report.representation.paths import path_blocks
 from repcore.report.representation.recognizability import question_blocks, recognizability_blocks
 from repcore.report.representation.statistics import covariate_blocks, statistics_blocks
 from repcore.report.representation.summary import scope
-from repcore.representation.caveats import input_caveats, model_caveats
+from repcore.representation.caveats import all_caveats, input_caveats, model_caveats
+from repcore.representation.comparison import Comparison
 from repcore.representation.findings import findings
 from repcore.representation.profile import Profile
 
-# A page with every figure of more models than this would be too slow to open.
+# A page with every figure of more models than this would be too slow to open. Then only the
+# baseline and the last model get a section.
 MODELS_IN_DETAIL = 8
 _NAMES_LISTED = 40
 
@@ -36,42 +41,57 @@ _METHOD = (
 )
 
 
-def audit_page(profiles: Sequence[Profile], record: Mapping[str, Any]) -> Page:
-    first = profiles[0]
-    provenance = Section("How this was made", [*_provenance(profiles, record)], folded=True)
-    caveats = input_caveats(first, _NAMES_LISTED)
-    if len(profiles) > 1:
-        sections = [
-            Section("Models", [*comparison_blocks(profiles)]),
-            Section("Read with care", [Note(text) for text in caveats]),
-            *(_one_of_many(profile, at < MODELS_IN_DETAIL) for at, profile in enumerate(profiles)),
-        ]
-        leads = [f"{each.model}: {findings(each)[0]}" for each in profiles[:MODELS_IN_DETAIL]]
-        return Page(
-            f"Audit of {len(profiles)} models", scope(first), leads, [*sections, provenance]
-        )
-    caveats += model_caveats(first, _NAMES_LISTED)
-    sections = [
-        Section("Worst served", [*worst_served_blocks(first)]),
-        Section("Read with care", [Note(text) for text in caveats]),
-        *(Section(title, [*blocks(first)]) for title, blocks in _CRITERIA.items()),
-        Section("Statistics", [*statistics_blocks(first)], folded=True),
+def audit_page(outcome: Outcome, record: Mapping[str, Any]) -> Page:
+    profiles, first = outcome.profiles, outcome.profiles[0]
+    opening = [
+        Section("Models without results", [*failure_blocks(outcome)]),
+        Section("Guarantees", [*verdict_blocks(outcome)]),
     ]
-    return Page(f"Audit of {first.model}", scope(first), findings(first), [*sections, provenance])
+    provenance = Section("How this was made", [*_provenance(profiles, record)], folded=True)
+    if len(profiles) > 1:
+        title = f"Audit of {len(profiles):,} models"
+        leads, sections = [*changes.headlines(outcome.comparison)], _compared(outcome.comparison)
+    else:
+        title, leads, sections = f"Audit of {first.model}", findings(first), _alone(first)
+    return Page(
+        title, scope(first), [*outcome.headlines(), *leads], [*opening, *sections, provenance]
+    )
 
 
-def _one_of_many(profile: Profile, in_detail: bool) -> Section:
+def _alone(profile: Profile) -> list[Section]:
+    caveats = input_caveats(profile, _NAMES_LISTED) + model_caveats(profile, _NAMES_LISTED)
+    return [
+        Section("Worst served", [*worst_served_blocks(profile)]),
+        Section("Read with care", [Note(text) for text in caveats]),
+        *(Section(title, [*blocks(profile)]) for title, blocks in _CRITERIA.items()),
+        Section("Statistics", [*statistics_blocks(profile)], folded=True),
+    ]
+
+
+def _compared(comparison: Comparison) -> list[Section]:
+    profiles = own = comparison.profiles
+    if len(profiles) > MODELS_IN_DETAIL:
+        own = [each for each in profiles if each is comparison.baseline or each is profiles[-1]]
+    return [
+        Section("Models", [*comparison_blocks(comparison)]),
+        Section("Over training", [*path_blocks(comparison)]),
+        Section("Paired differences", [*changes.difference_blocks(comparison)]),
+        Section("Names that got worse", [*changes.worse_blocks(comparison)]),
+        Section("Read with care", [*map(Note, all_caveats(profiles, _NAMES_LISTED))]),
+        *map(_one_of_many, own),
+    ]
+
+
+def _one_of_many(profile: Profile) -> Section:
     blocks: list[Block] = [Findings(findings(profile))]
-    blocks += map(Note, model_caveats(profile, _NAMES_LISTED))
-    blocks += worst_served_blocks(profile)
-    if in_detail:
-        for section in (*_CRITERIA.values(), statistics_blocks):
-            blocks += section(profile)
+    for section in (worst_served_blocks, *_CRITERIA.values(), statistics_blocks):
+        blocks += section(profile)
     return Section(profile.model, blocks, folded=True)
 
 
 def _provenance(profiles: Sequence[Profile], record: Mapping[str, Any]) -> Iterator[Block]:
     yield _METHOD
+    described = []
     for profile in profiles:
         about = profile.about
         facts = {
@@ -81,15 +101,17 @@ def _provenance(profiles: Sequence[Profile], record: Mapping[str, Any]) -> Itera
             "tokenizer's digest": about["tokenizer_digest"],
             "ran with": _pairs(about.get("runtime", {})),
         }
+        described.append({name: value for name, value in facts.items() if value})
+    yield from map(Facts, described) if len(profiles) <= MODELS_IN_DETAIL else [Table(described)]
+    for run in record.get("joined") or [record]:
+        facts = {
+            "command": run["command"],
+            "date": run["created"],
+            "settings": _pairs(run["settings"]),
+            "frequencies": profiles[0].study.frequency_source,
+            "versions": _pairs(run["versions"]),
+        }
         yield Facts({name: value for name, value in facts.items() if value})
-    facts = {
-        "command": record["command"],
-        "date": record["created"],
-        "settings": _pairs(record["settings"]),
-        "frequencies": profiles[0].study.frequency_source,
-        "versions": _pairs(record["versions"]),
-    }
-    yield Facts({name: value for name, value in facts.items() if value})
     if record["corpus"] and record["corpus"]["files"]:
         yield Table(record["corpus"]["files"], "Corpus")
     for kind in ("template", "prompt"):

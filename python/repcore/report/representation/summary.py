@@ -1,12 +1,14 @@
 """An audit in a screenful."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from repcore.report.blocks import Block, Findings, Note
+from repcore.report.representation import changes
 from repcore.report.representation.consistency import vocabulary_table
 from repcore.report.representation.figures import MOST_CATEGORIES
-from repcore.report.representation.models import models_table
-from repcore.representation.caveats import input_caveats, model_caveats
+from repcore.report.representation.models import mean_tables
+from repcore.report.representation.outcome import Outcome, closing_words
+from repcore.representation.caveats import all_caveats
 from repcore.representation.findings import findings
 from repcore.representation.profile import Profile
 from repcore.representation.standing import worst_served
@@ -27,22 +29,21 @@ def scope(profile: Profile) -> str:
     return f"{subject}; {counted(int(profile.values('sentences').sum()), 'corpus sentence')}"
 
 
-def terminal_summary(profiles: Sequence[Profile]) -> Iterator[Block]:
+def terminal_summary(outcome: Outcome) -> Iterator[Block]:
+    profiles = outcome.profiles
     for profile in profiles:
         if len(profiles) <= _MODELS_IN_WORDS:
             yield f"{profile.model} on {scope(profile)}"
-            yield Findings([*findings(profile), *_worst(profile), *_answers(profile)])
+            yield Findings([*findings(profile), *worst_in_words(profile), *_answers(profile)])
             yield from _vocabulary(profile)
     if len(profiles) > 1:
-        yield models_table(profiles)
-    caveats = input_caveats(profiles[0], _NAMES_LISTED)
-    for profile in profiles:
-        whose = f"{profile.model}: " if len(profiles) > 1 else ""
-        caveats += [whose + text for text in model_caveats(profile, _NAMES_LISTED)]
-    yield from map(Note, caveats)
+        yield from mean_tables(outcome.comparison)
+        yield Findings([*changes.headlines(outcome.comparison)])
+    yield from map(Note, all_caveats(profiles, _NAMES_LISTED))
+    yield from closing_words(outcome)
 
 
-def _worst(profile: Profile) -> Iterator[str]:
+def worst_in_words(profile: Profile) -> Iterator[str]:
     if names := worst_served(profile.entities, _NAMES_LISTED)["entity"].to_pylist():
         yield f"Served worst: {listed(names)}."
 

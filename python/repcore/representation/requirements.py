@@ -1,0 +1,230 @@
+"""Reading guarantees from TOML. A key that means nothing is an error, since it would pass."""
+
+import math
+import os
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.errors import InputError
+from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.representation.statistics import Flags
+
+MAX_FILE_BYTES = 16_000_000
+MAX_GUARANTEES = 1000
+GAP, FALL = "max_gap", "max_fall"
+
+# What a file calls each measure: its column, and the values that it can take.
+MEASURES = {
+    "pieces": ("subwords", 1, math.inf),
+    "similarity": ("similarity", -1, 1),
+    "similarity_z": ("similarity_z", -math.inf, math.inf),
+    "template_similarity": ("template_similarity", -1, 1),
+    "template_similarity_z": ("template_similarity_z", -math.inf, math.inf),
+    "accuracy": ("accuracy", 0, 1),
+    "prompt_accuracy": ("prompt_accuracy", 0, 1),
+    "log_prob": ("log_prob", -math.inf, 0),
+}
+_BOUNDS = {
+    f"{'min' if 'accuracy' in name or name == 'log_prob' else 'max'}_{name}": name
+    for name in MEASURES
+}
+_LIMITS = (*_BOUNDS, GAP, FALL)
+# Each setting, and the limits that give it a meaning.
+_SETTINGS = {
+    **dict.fromkeys(("name", "entities", "where", "except", "subset", "models"), _LIMITS),
+    "of": (*_BOUNDS, FALL),
+    "measure": (GAP, FALL),
+    "by": (GAP,),
+    "baseline": _LIMITS,
+    "baseline_model": _LIMITS,
+}
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """One limit. `place` is where the file states it, and `measure` a key of MEASURES."""
+
+    place: str
+    key: str
+    limit: float
+    measure: str
+    name: str | None = None
+    of_mean: bool = False
+    by: str = "frequency"
+    baseline: str | None = None
+    baseline_model: str | None = None
+    entities: list[str] | None = None
+    excepted: list[str] = field(default_factory=list)
+    where: dict[str, list[str]] = field(default_factory=dict)
+    subset: str = ALL
+    models: list[str] = field(default_factory=lambda: ["*"])
+
+    @property
+    def column(self) -> str:
+        return MEASURES[self.measure][0]
+
+    def members(self, facts: pa.Table) -> Flags:
+        """The names that it covers, before `subset`. `facts` has `entity` and its own columns."""
+        names = facts["entity"].to_pylist()
+        chosen = np.ones(len(names), bool)
+        if self.entities is not None:
+            chosen &= self._among(self.entities, names, "entity")
+        for column, wanted in self.where.items():
+            values = facts[self.own_column(column, facts)]
+            if pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+                _refuse(self.place, f"where takes a column of text, and {column} holds numbers")
+            chosen &= self._among(wanted, values.to_pylist(), column)
+        chosen &= ~self._among(self.excepted, names, "entity")
+        if not chosen.any():
+            _refuse(self.place, "it covers no entity")
+        return chosen
+
+    def own_column(self, name: str, facts: pa.Table) -> str:
+        known = facts.column_names
+        found = [column for column in (f"input_{name.lower()}", name.lower()) if column in known]
+        if not found:
+            _refuse(self.place, f"there is no column {name}{_hint(name, known)}")
+        return found[0]
+
+    def _among(self, wanted: list[str], values: list[Any], what: str) -> Flags:
+        known, sought = [_plain(value) for value in values], {_plain(each): each for each in wanted}
+        for missing in sorted(sought.keys() - set(known)):
+            hint = _hint(missing, (value for value in values if isinstance(value, str)))
+            _refuse(self.place, f"there is no {what} “{sought[missing]}”{hint}")
+        return np.array([value in sought for value in known], bool)
+
+
+@dataclass(frozen=True)
+class Requirements:
+    """`folder` is where a saved baseline is looked for."""
+
+    guarantees: list[Guarantee]
+    folder: Path
+
+
+def read_requirements(
+    source: str | os.PathLike[str] | Mapping[str, Any] | Requirements,
+) -> Requirements:
+    """From a TOML file, or from what one would hold."""
+    if isinstance(source, Requirements):
+        return source
+    if isinstance(source, Mapping):
+        label, folder, top = "the guarantees", Path(), dict(source)
+    else:
+        label, folder, top = os.fspath(source), Path(source).parent, _read(Path(source))
+    tables = top.pop("guarantee", [])
+    tables = [tables] if isinstance(tables, Mapping) else tables
+    if not isinstance(tables, list) or not all(isinstance(each, Mapping) for each in tables):
+        _refuse(label, "each guarantee is a table, which starts with [[guarantee]]")
+    if len(tables) > MAX_GUARANTEES:
+        _refuse(label, f"it has more guarantees than the limit of {MAX_GUARANTEES:,}")
+    inherited = {key: top[key] for key in ("baseline", "baseline_model") if key in top}
+    found = [*_guarantees(label, top)] if top.keys() - inherited.keys() or not tables else []
+    for number, table in enumerate(tables, 1):
+        own = dict(table) if "baseline" in table else inherited | dict(table)
+        found += _guarantees(f"{label}, guarantee {number}", own)
+    return Requirements(found, folder)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from error
+    if len(content) > MAX_FILE_BYTES:
+        _refuse(str(path), f"it is over the limit of {MAX_FILE_BYTES:,} bytes")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: it is not TOML in UTF-8: {error}") from error
+
+
+def _guarantees(place: str, table: Mapping[str, Any]) -> Iterator[Guarantee]:
+    limits = [key for key in table if key in _LIMITS]
+    known = ["guarantee", *_LIMITS, *_SETTINGS]
+    for key in table:
+        if key not in known[1:]:
+            _refuse(place, f"{key} means nothing here{_hint(str(key), known)}")
+    if not limits:
+        _refuse(place, "it states no limit, such as max_pieces, min_accuracy or max_gap")
+    for key in table:
+        if key in _SETTINGS and not set(limits) & set(_SETTINGS[key]):
+            _refuse(place, f"{key} has no effect on {limits[0]}")
+
+    def text(key: str, default: Any = None, choices: Iterable[str] = ()) -> Any:
+        value = table.get(key, default)
+        value = os.fspath(value) if isinstance(value, os.PathLike) else value
+        if key in table and not isinstance(value, str):
+            _refuse(place, f"{key} is a text in quotes, not {value}")
+        if (allowed := list(choices)) and value not in allowed:
+            _refuse(place, f"{key} is one of {', '.join(allowed)}; not {value}")
+        return value
+
+    if not isinstance(where := table.get("where", {}), Mapping):
+        _refuse(place, 'where is a table, such as { region = "Africa" }')
+    for key in limits:
+        measure = _BOUNDS.get(key) or text("measure", "accuracy", MEASURES)
+        yield Guarantee(
+            place,
+            key,
+            _limit(place, key, table[key], measure),
+            measure,
+            name=text("name"),
+            of_mean=text("of", "each", ("each", "mean")) == "mean",
+            by=text("by", "frequency"),
+            baseline=text("baseline"),
+            baseline_model=text("baseline_model"),
+            entities=_texts(place, "entities", table["entities"]) if "entities" in table else None,
+            excepted=_texts(place, "except", table.get("except", [])),
+            where={column: _texts(place, column, values) for column, values in where.items()},
+            subset=text("subset", ALL, (ALL, ONE_PIECE, SEVERAL_PIECES)),
+            models=_texts(place, "models", table.get("models", "*")),
+        )
+
+
+def _limit(place: str, key: str, value: Any, measure: str) -> float:
+    _, least, most = MEASURES[measure]
+    if key in (GAP, FALL):
+        least, most = 0, most - least
+    if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
+        _refuse(place, f"{key} is a number without quotes, not {value!r}")
+    if not least <= value <= most:
+        span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
+        span = f"at most {most}" if least == -math.inf else span
+        advice = (
+            f"; write {value:g}% as {value / 100:g}" if "accuracy" in measure and value > 1 else ""
+        )
+        _refuse(place, f"{key} is {span}, not {value:g}{advice}")
+    return float(value)
+
+
+def _texts(place: str, key: str, value: Any) -> list[str]:
+    values = [value] if isinstance(value, str) else value
+    if not isinstance(values, list | tuple) or not all(isinstance(each, str) for each in values):
+        _refuse(place, f"{key} is a text in quotes, or a list of those")
+    return list(values)
+
+
+def _plain(value: Any) -> Any:
+    """As the same name is typed on another keyboard."""
+    if not isinstance(value, str):
+        return value
+    return " ".join(unicodedata.normalize("NFC", value).replace("’", "'").split())
+
+
+def _hint(word: str, known: Iterable[str]) -> str:
+    close = get_close_matches(word[:200], set(known), 1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def _refuse(place: str, cause: str) -> NoReturn:
+    raise InputError(f"{place}: {cause}")

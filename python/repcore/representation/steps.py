@@ -1,0 +1,38 @@
+"""Which models are checkpoints of one training run, going by their names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from repcore.representation.profile import Profile
+
+# checkpoint-500, step3000, global_step12, step_20k, step1000-tokens4B; in a name's last part.
+_STEP = re.compile(
+    r"(?i)(?<![a-z])(?:checkpoint|ckpt|steps?)[-_= ]?(\d{1,15})(k\b)?(?=[^/\\]*[/\\]?$)"
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """Two or more checkpoints, in the order of their steps."""
+
+    name: str
+    steps: list[int]
+    profiles: list[Profile]
+
+
+def runs_of(profiles: Sequence[Profile]) -> list[Run]:
+    """Names that agree up to their step are one run. Of two at one step, the first counts."""
+    found: dict[str, dict[int, Profile]] = {}
+    for profile in profiles:
+        for name in (profile.model, profile.about.get("name", "")):
+            if match := _STEP.search(name):
+                step = int(match[1]) * (1000 if match[2] else 1)
+                run = name[: match.start()].rstrip("/\\@-_ :") or "the run"
+                found.setdefault(run, {}).setdefault(step, profile)
+                break
+    return [
+        Run(name, sorted(by_step), [by_step[step] for step in sorted(by_step)])
+        for name, by_step in found.items()
+        if len(by_step) > 1
+    ]

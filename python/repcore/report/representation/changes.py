@@ -37,14 +37,13 @@ def headlines(comparison: Comparison) -> Iterator[str]:
                     parts.append(
                         f"a change in mean {label(profile.study, measure)} of {change} over {names}"
                     )
-        worse = (
-            where(comparison.tables["worse"], model=profile.model)["entity"].unique().to_pylist()
-        )
         text = f"Against {comparison.baseline.model}, {profile.model} has "
-        text += f"{', and '.join(parts) or 'as many pieces for every name'}. "
-        yield text + (
-            f"Clearly worse off: {listed(worse)}." if worse else "No name is clearly worse off."
-        )
+        text += f"{', and '.join(parts) or 'as many pieces for every name'}."
+        worse = where(comparison.tables["worse"], model=profile.model)
+        for measure in worse["measure"].unique().to_pylist():
+            fallen = listed(where(worse, measure=measure)["entity"].to_pylist(), 3)
+            text += f" Clearly worse off in {label(profile.study, measure)}: {fallen}."
+        yield text if len(worse) else f"{text} No name is clearly worse off."
 
 
 def difference_blocks(comparison: Comparison) -> Iterator[Block]:

@@ -73,8 +73,12 @@ def _compared(comparison: Comparison) -> list[Section]:
     if len(profiles) > MODELS_IN_DETAIL:
         own = [each for each in profiles if each is comparison.baseline or each is profiles[-1]]
     return [
-        Section("Models", [*comparison_blocks(comparison)]),
         Section("Over training", [*path_blocks(comparison)]),
+        Section(
+            "Models",
+            [*comparison_blocks(comparison)],
+            folded=own is not profiles and bool(comparison.runs),
+        ),
         Section("Paired differences", [*changes.difference_blocks(comparison)]),
         Section("Names that got worse", [*changes.worse_blocks(comparison)]),
         Section("Read with care", [*map(Note, all_caveats(profiles, _NAMES_LISTED))]),

@@ -78,7 +78,7 @@ def test_a_wrong_address_is_refused_before_ray_is_imported(cli):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         deaf = f"127.0.0.1:{closed.getsockname()[1]}"
-        for address, cause in ((deaf, "no cluster answers"), ("127.0.0.1", "HOST:PORT")):
+        for address, cause in ((deaf, "no cluster answers"), ("127.0.0.1", "address is auto")):
             outcome = cli("audit", ".", "--cluster", address)
             assert (outcome.status, outcome.err.count(cause)) == (2, 1)
     assert "ray" not in sys.modules

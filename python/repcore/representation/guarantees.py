@@ -173,7 +173,10 @@ def _groups(
 
 def _why(guarantee: Guarantee, profile: Profile) -> str:
     if profile.has(guarantee.column):
-        return f" (or no {guarantee.by} is known)" if guarantee.key == GAP else ""
+        if guarantee.key != GAP or guarantee.by == "pieces":
+            return ""
+        by = profile.entities[guarantee.own_column(guarantee.by, profile.entities)]
+        return f" (or their {guarantee.by} is unknown)" if by.null_count else ""
     if profile.study.tokenization_only:
         return " (only tokenization was audited)"
     if direction(guarantee.column) > 0 and (reason := profile.about.get("why_no_head")):

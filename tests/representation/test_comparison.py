@@ -72,7 +72,9 @@ def test_another_scale_of_cosines_is_no_change(model):
 
     values = np.linspace(0.3, 0.5, 9)
     old, blurred = geometry("a", values), np.r_[0.49, values[1:]]
-    assert not len(compared(old, geometry("b", values / 2 + 0.7)).tables["worse"])
+    shifted = compared(old, geometry("b", values / 2 + 0.7)).tables
+    assert not len(shifted["worse"])
+    assert first_row(shifted["differences"], measure="similarity")["worse"] is None
     assert compared(old, geometry("c", blurred)).tables["worse"]["entity"].to_pylist() == ["Name0"]
 
 

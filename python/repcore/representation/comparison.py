@@ -79,14 +79,16 @@ class Comparison:
             change = change[np.isfinite(change)]
             if len(change) and is_comparable(measure, profile, baseline):
                 mean, gain = statistics.mean(change), np.sign(change) * direction(measure)
+                # A cosine moves with the model's scale, which is neither better nor worse.
+                has_scale = measure != self.similarity
                 yield {
                     "model": profile.model,
                     "baseline": baseline.model,
                     "measure": measure,
                     "subset": subset,
                     "n": len(change),
-                    "better": int((gain > 0).sum()),
-                    "worse": int((gain < 0).sum()),
+                    "better": int((gain > 0).sum()) if has_scale else None,
+                    "worse": int((gain < 0).sum()) if has_scale else None,
                     "difference": mean.value,
                     "low": mean.low,
                     "high": mean.high,

@@ -63,6 +63,7 @@ def difference_blocks(comparison: Comparison) -> Iterator[Block]:
     ]
     if rows:
         yield Table(rows, f"Each model minus {comparison.baseline.model}, paired by name")
+        yield "A change of accuracy is in percentage points. Intervals are 95%."
 
 
 def worse_blocks(comparison: Comparison) -> Iterator[Block]:

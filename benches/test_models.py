@@ -62,7 +62,7 @@ def load(contender, model, task, scratch, device="cpu"):
 
 
 def agreement(group, answers):
-    """The share of equal predictions, or the cosine that 95 % of vectors reach, with the reference."""
+    """With the reference: the share of equal predictions, or the cosine that 95% reach."""
     reference = _references.setdefault(group, answers)
     if isinstance(answers, list):
         return float(np.mean([a == b for a, b in zip(answers, reference, strict=True)]))

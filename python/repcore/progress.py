@@ -69,7 +69,8 @@ def _fit_terminal(line: str) -> str:
 
 def _status(done: float, total: float | None, unit: str, seconds: float) -> str:
     scale, unit = (1e6, "MB") if unit == "bytes" else (1, unit)
-    rate = f"{done / scale / seconds:,.1f} {unit}/s"
+    speed = done / scale / seconds
+    rate = f"{speed:,.1f} {unit}/s" if speed >= 1 else f"{60 * speed:.1f} {unit}/min"
     if not total or not done:
         return f"{done / scale:,.0f} {unit}, {rate}"
     left = timedelta(seconds=round(max(total - done, 0) * seconds / done))

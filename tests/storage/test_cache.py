@@ -52,6 +52,15 @@ def test_a_cache_that_cannot_be_written_is_noticed_once(folder, caplog):
     assert caplog.text.count("not cached") == 1
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs permission bits")
+def test_the_default_folder_is_private(folder, monkeypatch):
+    monkeypatch.delenv("REPCORE_CACHE")
+    monkeypatch.setattr("repcore.storage.cache.user_cache_path", lambda name: folder / "new" / name)
+    Cache().put("counts", "key", ENTRY)
+    assert Cache().get("counts", "key") == ENTRY
+    assert not (folder / "new" / "repcore").stat().st_mode & 0o077
+
+
 def test_a_digest_is_of_the_values_alone():
     whole = pa.table({"x": ["a", "b", "c"]})
     assert table_digest(whole) == table_digest(pa.concat_tables([whole[:1], whole[1:]]))

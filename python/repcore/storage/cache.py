@@ -34,7 +34,13 @@ _ROWS_HASHED_AT_ONCE = 1 << 16
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("REPCORE_CACHE") or user_cache_path("repcore")).expanduser()
+    if chosen := os.environ.get("REPCORE_CACHE"):
+        return Path(chosen).expanduser()
+    # It comes to hold sentences and weights, whose own files other users may be unable to read.
+    folder = user_cache_path("repcore")
+    with suppress(OSError):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
 
 
 def cache_key(*determinants: object) -> str:

@@ -11,7 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 from small_audit import NAMES, save_variant, write_run
 
 import repcore
@@ -198,6 +200,15 @@ def test_a_model_that_fails_is_reported_and_the_others_go_on(cli, bert):
         audit(["cut", bert], device="gpu")
 
 
+def test_a_diverged_checkpoint_is_a_failure_and_keeps_no_guarantee(bert):
+    weights = Path(shutil.copytree(bert, "diverged"), "model.safetensors")
+    save_file({k: v * np.nan for k, v in load_file(weights).items()}, weights, {"format": "pt"})
+    result = audit([bert, "diverged"], require={"max_template_similarity": 1})
+    assert result.failures["diverged"].startswith("its vectors are NaN or infinite for Ghana")
+    assert [verdict.passed for verdict in result.verdicts] == [True, False]
+    assert len(repcore.cache_entries()) == 1
+
+
 def test_shards_join_into_the_audit_of_one_run(cli, bert, measured):
     save_variant(bert, write_run(bert, Path("run"), (1, 2)), 0)
     whole = audit("run")
@@ -212,6 +223,9 @@ def test_shards_join_into_the_audit_of_one_run(cli, bert, measured):
     outcome = cli("report", "part1", "part3", "-o", "some")
     assert (outcome.status, outcome.err.count("no results for shard 2/3")) == (2, 1)
     assert not Audit.join(["some", "part2"]).failures
+    alone = Audit.join(["part1"]).require({"max_pieces": 9})
+    assert (alone.passed, list(alone.failures)) == (False, ["shard 2/3", "shard 3/3"])
+    assert not Audit.join(["all"]).failures
     assert "would replace its own input" in cli("report", "part1", "part2", "-o", "part1").err
 
 

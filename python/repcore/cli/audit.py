@@ -76,7 +76,7 @@ def audit(
     baseline: Baseline = None,
     output: Output = None,
     tokenizer: Annotated[
-        str | None, Parameter(help="A name or folder with the tokenizer, for models that lack one.")
+        str | None, Parameter(help="A name or folder whose tokenizer replaces every model's own.")
     ] = None,
     no_cache: NoCache = False,
     cluster: Cluster = None,

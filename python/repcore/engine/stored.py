@@ -45,7 +45,7 @@ class Content:
 
 @dataclass(frozen=True)
 class StoredModel:
-    """`location` finds the model from any process. `tokenizer` does so for one that it lacks."""
+    """`location` finds the model from any process. `tokenizer` finds one to replace its own."""
 
     name: str
     location: str

@@ -43,6 +43,10 @@ def joined(parts: Sequence[Part]) -> tuple[list[Profile], dict[str, Any]]:
     """Each part has a name for messages. The same model under the same label counts once."""
     if not parts:
         raise InputError("there is no audit to join")
+    if len(parts) == 1:
+        [(_, only, own)] = parts
+        failures = own.get("failures", {}) | _missing_shards(own.get("shards", ()))
+        return list(only), {**own, "failures": failures}
     origin, (model, *_), shared = parts[0]
     kept: dict[tuple[Any, ...], Profile] = {}
     for name, profiles, record in parts:
@@ -80,11 +84,8 @@ def _record(records: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> dict
         for label, cause in record.get("failures", {}).items()
         if label not in labels and cause != _MISSING_SHARD
     }
-    # A job of an array that died leaves no folder, and its models must not pass unseen.
     shards = sorted({tuple(shard) for record in records for shard in record.get("shards", ())})
-    for count in {count for _, count in shards}:
-        absent = sorted({*range(1, count + 1)} - {index for index, of in shards if of == count})
-        failures |= {f"shard {index}/{count}": _MISSING_SHARD for index in absent}
+    failures |= _missing_shards(shards)
     keys = ("command", "created", "versions", "settings")
     runs = [run for r in records for run in r.get("joined") or [{key: r[key] for key in keys}]]
     return {
@@ -95,4 +96,15 @@ def _record(records: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> dict
         "joined": runs,
         # Verdicts on some of the models say nothing about all of them.
         "guarantees": None,
+    }
+
+
+def _missing_shards(shards: Sequence[Sequence[int]]) -> dict[str, str]:
+    """A job of an array that died leaves no folder, and its models must not pass unseen."""
+    present = set(map(tuple, shards))
+    return {
+        f"shard {index}/{count}": _MISSING_SHARD
+        for count in sorted({count for _, count in shards})
+        for index in range(1, count + 1)
+        if (index, count) not in present
     }

@@ -184,7 +184,7 @@ class Audit:
                 [audits] if isinstance(audits, str | os.PathLike) else audits, 1
             )
         ]
-        return cls(*(parts[0][1:] if len(parts) == 1 else joined(parts)))
+        return cls(*joined(parts))
 
     def show(self) -> None:
         """Print the findings."""

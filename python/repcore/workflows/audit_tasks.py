@@ -3,16 +3,19 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.gpus import release_memory
 from repcore.engine.stored import Content, StoredModel
-from repcore.errors import RepcoreError
+from repcore.errors import InputError, RepcoreError
 from repcore.execution.tasks import Slot
+from repcore.representation.columns import flags, floats
 from repcore.representation.measurement import Measurement, measure, measure_tokenization
 from repcore.representation.probes import Probes
+from repcore.representation.wording import listed
 from repcore.threads import thread_budget
 from repcore.workflows.audit_inputs import AuditInputs
 from repcore.workflows.audit_record import versions
@@ -107,7 +110,19 @@ def measure_checkpoint(
         return measure_tokenization(checkpoint, probes)
     encoder = settings.open(checkpoint)
     with threadpool_limits(thread_budget(settings.threads), "blas"):
-        return measure(encoder, probes, settings.threads)
+        measurement = measure(encoder, probes, settings.threads)
+    _check_finite(checkpoint.name, measurement.tables["entities"], probes)
+    return measurement
+
+
+def _check_finite(model: str, entities: pa.Table, probes: Probes) -> None:
+    """A diverged model has cosines of 0 and no gaps in accuracy, which would pass guarantees."""
+    broken = np.isnan(floats(entities, "template_norm"))
+    if (sentences := probes.sentences_each()) is not None:
+        broken |= np.isnan(floats(entities, "norm")) & (sentences > 0)
+    if len(rows := np.flatnonzero(broken & ~flags(entities["unknown"]))):
+        names = listed(probes.entities["name"].take(rows).to_pylist())
+        raise InputError(f"{model}: its vectors are NaN or infinite for {names}")
 
 
 def _opened(job: Job, settings: RunSettings) -> tuple[Checkpoint, Content | None]:

@@ -71,7 +71,7 @@ def audit(
         tokenization_only: Measure only the names' pieces, which needs no weights.
         sentences: The most corpus sentences in which a name is hidden.
         seed: Of the sample of sentences and of the permutation tests.
-        tokenizer: For models that lack one: a name or folder, or a loaded one.
+        tokenizer: Used in place of every model's own: a name or folder, or a loaded one.
         require: Guarantees, as a TOML file or a dict like one. See the result's `passed`.
         baseline: The model that the others are compared to. By default the first.
         cache: Keep each model's results, and reuse those that are kept.

@@ -70,13 +70,24 @@ def agreement(group, answers):
     return float(np.quantile((answers * reference).sum(1) / sizes, 0.05))
 
 
+def settle_ties(reference, answers, rows, model, scratch):
+    """The reference rounds too (Pythia's logits by 1e-3), so float64 says who is right."""
+    if disputed := [index for index, answer in enumerate(answers) if answer != reference[index]]:
+        exact = model_peers.plain_transformers(model, "predict", scratch, dtype=torch.float64)
+        for index, answer in zip(disputed, exact([rows[i] for i in disputed]), strict=True):
+            reference[index] = answer
+
+
 @pytest.fixture
 def race(measure, benchmark, sentences, scratch):
     def run(contender, model, task, count, shape="usual"):
         rows, work = choose(sentences, model, count, shape), load(contender, model, task, scratch)
         work(rows[:4])
         group = f"{task}, {model}, {len(rows)} {shape} sentences"
-        same = agreement(group, measure(group, lambda: work(rows), rounds=1))
+        answers = measure(group, lambda: work(rows), rounds=1)
+        if task == "predict" and group in _references:
+            settle_ties(_references[group], answers, rows, model, scratch)
+        same = agreement(group, answers)
         benchmark.extra_info.update(agreement=same, rows=len(rows))
         if contender in OURS:
             benchmark.extra_info["runtime"] = work.encoder.runtime

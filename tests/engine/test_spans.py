@@ -8,7 +8,7 @@ import transformers
 from plain_model import PlainModel, row
 from tiny_models import CAUSAL, POSITIONS
 
-from repcore import Checkpoint, Encoder, InputError
+from repcore import Checkpoint, Encoder, InputError, RepcoreError
 
 
 def always_answering(folder, token):
@@ -170,6 +170,13 @@ def test_training_a_loaded_model_further_does_not_reach_its_encoder(tiny_model):
     for parameter in plain.model.parameters():
         parameter.mul_(2)
     np.testing.assert_allclose(encoder.vectors(["Peru"])["mean"][0], expected, atol=1e-4)
+
+
+def test_a_head_that_gives_nan_is_an_error_and_no_wrong_answer(tiny_model):
+    plain = PlainModel(tiny_model("bert"))
+    plain.model.get_output_embeddings().bias[7] = torch.nan
+    with pytest.raises(RepcoreError, match="logits are NaN"):
+        Encoder(plain.model, plain.tokenizer).predict([row("I left Ghana.", "Ghana")])
 
 
 def test_a_loaded_model_is_left_as_it_was(tiny_model):

@@ -102,8 +102,8 @@ class Checkpoint:
             return shards
         for name in ONNX_FILES:
             if graph := self.files.fetch(name):
-                external = self.files.fetch(f"{name}_data")
-                return [graph, external] if external else [graph]
+                external = (self.files.fetch(name + ending) for ending in ("_data", ".data"))
+                return [graph, *filter(None, external)]
         advice = "" if self.allow_pickle else f"; a {PICKLE} is read only with --allow-pickle"
         raise InputError(f"{self.name}: it has no weights in {SAFETENSORS}{advice}")
 

@@ -79,6 +79,8 @@ class Runner:
             return torch.stack([best[rows].double(), margin[rows], of_asked], dim=1)
 
         best, margin, log_prob = self._run(queries, LOGITS, reduced, score, advance).T
+        if not reduced and np.isnan(margin).any():
+            raise RepcoreError("the model's logits are NaN: its weights are damaged, or diverged")
         return Answers(best.astype(np.int32), margin, log_prob)
 
     def _send(self, array: np.ndarray) -> torch.Tensor:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import repcore
@@ -163,6 +163,7 @@ def test_a_file_of_many_blocks(tmp_path, name):
     ),
     st.sampled_from(["v.bin", "v.txt", "v.glove", "v.parquet"]),
 )
+@example({"": [0.0, 0.0]}, "v.glove")
 def test_any_key_survives_or_is_refused(tmp_path_factory, rows, name):
     path, vectors = tmp_path_factory.mktemp("keys") / name, load_vectors(rows)
     try:

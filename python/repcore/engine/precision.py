@@ -69,7 +69,7 @@ class Job:
             self._decide(error <= MAX_SIMILARITY_ERROR / 2, similarity_error=error)
         vectors = run(spans, bool(self._reduced), advance)
         self._count(len(spans))
-        if self._reduced and not np.isfinite(vectors.sum(axis=(1, 2))).all():
+        if self._reduced and not np.isfinite(vectors).all():
             overflowed = np.flatnonzero(~np.isfinite(vectors).all(axis=(1, 2)))
             vectors[overflowed] = run(spans.take(overflowed), False)
             self._record.add_reruns(len(overflowed))

@@ -31,6 +31,8 @@ pub fn check_keys(keys: &[impl AsRef<str>], binary: bool) -> Result<(), Unwritab
                 "holds a space, which word2vec binary cannot store",
                 ".txt or .parquet",
             )
+        } else if !binary && key.is_empty() {
+            ("is empty, which a text file cannot show", ".parquet")
         } else if !binary && spaced && (key.trim_ascii() != key || swallows_a_value(key, b"0.0")) {
             (
                 "could not be told from its numbers in a text file",

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from repcore import InputError
@@ -166,6 +166,7 @@ def test_standard_input(monkeypatch):
     st.sampled_from(",;\t"),
     st.integers(1, 4),
 )
+@example([" a leading space"], ",", 1)
 def test_what_pythons_csv_writes_is_read_back(tmp_path_factory, texts, mark, batch_rows):
     path = tmp_path_factory.mktemp("csv") / "t.csv"
     with path.open("w", newline="", encoding="utf-8") as file:

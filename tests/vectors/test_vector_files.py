@@ -164,6 +164,8 @@ def test_a_file_of_many_blocks(tmp_path, name):
     st.sampled_from(["v.bin", "v.txt", "v.glove", "v.parquet"]),
 )
 @example({"": [0.0, 0.0]}, "v.glove")
+@example({"1 1": [0.0, 0.0]}, "v.glove")
+@example({"1\r1": [0.0, 0.0]}, "v.glove")
 def test_any_key_survives_or_is_refused(tmp_path_factory, rows, name):
     path, vectors = tmp_path_factory.mktemp("keys") / name, load_vectors(rows)
     try:

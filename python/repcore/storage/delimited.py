@@ -142,12 +142,16 @@ def _records(lines: Iterable[str], separator: str, skipped: int, label: str) -> 
         for latest in lines:  # noqa: UP028
             yield latest
 
+    # A program quotes no text for a leading space, and dropping one would shift its spans. So
+    # spaces after a separator are layout only if the first line has them too.
+    first = next(lines := iter(lines), "")
+    lines = chain([first], lines)
     quotes_are_optional = separator in ("\t", _NO_SEPARATOR)
     reader = csv.reader(
         remembered() if quotes_are_optional else lines,
         delimiter=separator,
         strict=True,
-        skipinitialspace=not quotes_are_optional,
+        skipinitialspace=not quotes_are_optional and f"{separator} " in first,
     )
     number = skipped + 1
     while True:

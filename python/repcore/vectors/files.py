@@ -78,7 +78,7 @@ def check_writable(vectors: WordVectors, path: PathLike, format: Format | None =
     """Refuse words that the format cannot store."""
     chosen = output_format(path, format)
     if chosen != "parquet":
-        _core.check_keys(vectors.words, str(path), chosen == "binary")
+        _core.check_keys(vectors.words, str(path), chosen == "binary", chosen != "glove")
     return chosen
 
 

@@ -42,8 +42,9 @@ fn parse_vectors<'py>(
 }
 
 #[pyfunction]
-fn check_keys(keys: Vec<PyBackedStr>, name: &str, binary: bool) -> PyResult<()> {
-    files::check_keys(&keys, binary).map_err(|error| input_error(format!("{name}: {error}")))
+fn check_keys(keys: Vec<PyBackedStr>, name: &str, binary: bool, header: bool) -> PyResult<()> {
+    files::check_keys(&keys, binary, header)
+        .map_err(|error| input_error(format!("{name}: {error}")))
 }
 
 #[pyfunction]

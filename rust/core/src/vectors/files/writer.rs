@@ -16,12 +16,14 @@ pub struct Unwritable {
     advice: &'static str,
 }
 
-pub fn check_keys(keys: &[impl AsRef<str>], binary: bool) -> Result<(), Unwritable> {
+pub fn check_keys(keys: &[impl AsRef<str>], binary: bool, header: bool) -> Result<(), Unwritable> {
+    // With no header to give the dimension, even the `11` of `Apollo 11` may pass for a value.
+    let first_value: &[u8] = if header { b"0.0" } else { b"0" };
     for key in keys.iter().map(|key| key.as_ref().as_bytes()) {
         let spaced = key.iter().any(is_gap);
         let (cause, advice) = if key.len() > MAX_KEY_BYTES {
             ("is too long for this format", ".parquet")
-        } else if key.contains(&b'\n') {
+        } else if key.contains(&b'\n') || (!binary && key.contains(&b'\r')) {
             (
                 "holds a line break, which this format cannot store",
                 ".parquet",
@@ -33,7 +35,10 @@ pub fn check_keys(keys: &[impl AsRef<str>], binary: bool) -> Result<(), Unwritab
             )
         } else if !binary && key.is_empty() {
             ("is empty, which a text file cannot show", ".parquet")
-        } else if !binary && spaced && (key.trim_ascii() != key || swallows_a_value(key, b"0.0")) {
+        } else if !binary
+            && spaced
+            && (key.trim_ascii() != key || swallows_a_value(key, first_value))
+        {
             (
                 "could not be told from its numbers in a text file",
                 ".parquet",

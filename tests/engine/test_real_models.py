@@ -44,6 +44,12 @@ def test_parity(name, causal):
     assert (errors <= 1e-4 * np.linalg.norm(vectors, axis=1)).all()
 
 
+def test_a_repository_that_has_only_an_onnx_file():
+    own = Encoder("Xenova/all-MiniLM-L6-v2", backend="onnx").vectors(ROWS, layers=-1)
+    original = Encoder("sentence-transformers/all-MiniLM-L6-v2").vectors(ROWS, layers=-1)
+    np.testing.assert_allclose(own["mean"], original["mean"], atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["FacebookAI/xlm-roberta-base", "albert/albert-base-v2"])
 def test_sentencepiece_takes_its_special_tokens_for_text(name):
     checkpoint = Checkpoint(name)

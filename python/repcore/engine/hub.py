@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 
 from repcore.errors import InputError
@@ -70,7 +71,7 @@ class ModelFiles:
         if self.repository is None:
             return None
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
-        from huggingface_hub.errors import RemoteEntryNotFoundError
+        from huggingface_hub.errors import EntryNotFoundError
 
         # The cache remembers which files a commit lacks, which keeps later runs offline.
         if try_to_load_from_cache(self.repository, filename, revision=self.commit) is not None:
@@ -78,8 +79,11 @@ class ModelFiles:
         with _hub_errors(self.name):
             try:
                 return Path(hf_hub_download(self.repository, filename, revision=self.commit))
-            except RemoteEntryNotFoundError:
-                return None
+            except EntryNotFoundError as error:
+                # Mirrors leave out the header by which the library tells a missing file.
+                if _status(error) == HTTPStatus.NOT_FOUND:
+                    return None
+                raise
 
     def fetch_shards(self, filename: str) -> list[Path]:
         """The weights that are stored under this name, whole or in shards. Empty if none are."""
@@ -125,12 +129,16 @@ def _hub_errors(name: str) -> Iterator[None]:
     except errors.RepositoryNotFoundError as error:
         raise InputError(f"{name}: no such folder, and no such model on Hugging Face") from error
     except Exception as error:  # The hub's HTTP client, and so its errors, change between releases.
-        cause = error.__cause__ or error
-        status = getattr(getattr(cause, "response", None), "status_code", None)
-        reason = f"it answered {status}" if status else first_line(cause)
+        status = _status(error)
+        reason = f"it answered {status}" if status else first_line(error.__cause__ or error)
         raise InputError(
             f"{name}: no such folder, and Hugging Face did not supply the model ({reason})"
         ) from error
+
+
+def _status(error: BaseException) -> int | None:
+    responses = (getattr(each, "response", None) for each in (error, error.__cause__))
+    return next((each.status_code for each in responses if each is not None), None)
 
 
 def first_line(error: BaseException) -> str:

@@ -7,3 +7,8 @@ class RepcoreError(Exception):
 
 class InputError(RepcoreError, ValueError):
     """A file, name or setting is unusable. The message gives the source, place and cause."""
+
+
+def first_line(error: BaseException) -> str:
+    """Libraries explain at length; the first line has the cause."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)

@@ -13,6 +13,7 @@ import numpy as np
 from repcore.engine.hub import ONNX_FILES, PICKLE, SAFETENSORS, ModelFiles, reading
 from repcore.engine.tokens import SpanTokenizer
 from repcore.errors import InputError
+from repcore.storage.cache import file_digest
 
 
 class Checkpoint:
@@ -112,10 +113,7 @@ class Checkpoint:
         """SHA-256 of the weights' file, of its shards' digests, or of a loaded model's tensors."""
         if self.loaded is not None:
             return _digest_of_tensors(self.loaded.state_dict())
-        digests = []
-        for path in self.weight_files:
-            with path.open("rb") as file:
-                digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+        digests = [file_digest(path) for path in self.weight_files]
         return digests[0] if len(digests) == 1 else _digest_of_text("".join(digests))
 
     @cached_property

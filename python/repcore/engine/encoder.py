@@ -28,6 +28,7 @@ from repcore.engine.questions import Prompt, fill_questions, ranked
 from repcore.engine.runner import Advance, Pooling, Runner
 from repcore.errors import InputError
 from repcore.progress import notice, progress
+from repcore.storage.columns import free_names
 from repcore.storage.tables import TableSource
 from repcore.threads import thread_budget
 from repcore.vectors.buffers import as_arrow
@@ -296,10 +297,5 @@ def _check_choice(setting: str, value: object, choices: Sequence[str]) -> None:
 
 
 def _with_columns(table: pa.Table, added: pa.Table) -> pa.Table:
-    """An input column that has a result's name is kept, as `input_vector` for example."""
-    names = list(table.column_names)
-    for index, name in enumerate(names):
-        while name in added.column_names or name in names[:index] + names[index + 1 :]:
-            name = f"input_{name}"
-        names[index] = name
+    names = free_names(table.column_names, added.column_names)
     return pa.table([*table.columns, *added.columns], [*names, *added.column_names])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 
-from repcore.errors import InputError
+from repcore.errors import InputError, first_line
 
 # What a configuration and a tokenizer are made of. Code and pickles are never fetched with them.
 _SMALL_FILES = [
@@ -139,11 +139,6 @@ def _hub_errors(name: str) -> Iterator[None]:
 def _status(error: BaseException) -> int | None:
     responses = (getattr(each, "response", None) for each in (error, error.__cause__))
     return next((each.status_code for each in responses if each is not None), None)
-
-
-def first_line(error: BaseException) -> str:
-    """Libraries explain at length; the first line has the cause."""
-    return next(iter(str(error).strip().splitlines()), type(error).__name__)
 
 
 @contextmanager

@@ -14,11 +14,11 @@ from repcore.engine.backend import LOGITS, PROBE_TEXT, Backend, Output
 from repcore.engine.batching import Batch, Layout, plan_batches
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import batch_size, parse_device
-from repcore.engine.hub import first_line, reading
+from repcore.engine.hub import reading
 from repcore.engine.onnx_export import export_graph
 from repcore.engine.torch_backend import TorchBackend
 from repcore.engine.weights import max_tokens
-from repcore.errors import InputError, RepcoreError
+from repcore.errors import InputError, RepcoreError, first_line
 from repcore.progress import notice
 from repcore.storage.cache import cache_folder, cache_key
 from repcore.storage.outputs import whole_files

@@ -15,6 +15,7 @@ from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.hub import ModelFiles
 from repcore.engine.spans import Spans
 from repcore.errors import InputError
+from repcore.storage.cache import file_digest
 
 _VOCABULARIES = ("tokenizer.json", "*vocab*", "*.model", "*.tiktoken", "tekken.json")
 # All that transformers may read in a folder, beside the weights.
@@ -71,7 +72,7 @@ class StoredModel:
         stamps = tuple(map(_stamp, [*small, *large]))
         if known and known.stamps == stamps:
             return known
-        setup = hashlib.sha256(json.dumps([[p.name, _digest(p)] for p in small]).encode())
+        setup = hashlib.sha256(json.dumps([[p.name, file_digest(p)] for p in small]).encode())
         return Content(setup.hexdigest(), local.digest if large else None, files.commit, stamps)
 
     def open(self, content: Content) -> Checkpoint:
@@ -160,8 +161,3 @@ def _describing(folder: Path, patterns: Sequence[str] = _DESCRIBING) -> list[Pat
 def _stamp(path: Path) -> Stamp:
     status = path.stat()
     return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

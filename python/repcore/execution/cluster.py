@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from typing import Any
 from urllib.parse import urlsplit
 
-from repcore.errors import InputError, RepcoreError
+from repcore.errors import InputError, RepcoreError, first_line
 from repcore.execution.tasks import Failure, Item, Result, Slot, Task, attempt_elsewhere, received
 
 # How often a task is started again when its worker or its node dies.
@@ -102,8 +102,7 @@ def _join(address: str) -> tuple[Any, bool]:
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except Exception as error:  # Versions, tokens and connections each fail with their own types.
-        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
-        raise RepcoreError(f"{address}: cannot join the cluster: {cause}") from error
+        raise RepcoreError(f"{address}: cannot join the cluster: {first_line(error)}") from error
     return ray, True
 
 

@@ -48,6 +48,11 @@ def cache_key(*determinants: object) -> str:
     return hashlib.sha256(json.dumps(determinants, sort_keys=True).encode()).hexdigest()
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def table_digest(table: pa.Table) -> str:
     """Depends on the names and values alone, whatever the table's chunks and buffers."""
     digest = hashlib.sha256()

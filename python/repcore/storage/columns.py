@@ -1,6 +1,6 @@
 """Matching the columns that a caller asks for with those that a table has."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -16,6 +16,16 @@ _LISTED_COLUMNS = 8
 
 class MissingColumnError(InputError):
     """A table lacks a column that was asked for. A caller may then try another shape."""
+
+
+def free_names(columns: Sequence[str], results: Container[str]) -> list[str]:
+    """A user's column that has a result's name is kept, as `input_vector` for example."""
+    names = list(columns)
+    for index, name in enumerate(names):
+        while name in results or name in names[:index] + names[index + 1 :]:
+            name = f"input_{name}"
+        names[index] = name
+    return names
 
 
 def folded(name: object) -> str:

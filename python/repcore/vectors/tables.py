@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from repcore.errors import InputError
+from repcore.errors import InputError, first_line
 from repcore.vectors.buffers import Matrix, as_matrix
 from repcore.vectors.words import WordVectors
 
@@ -46,7 +46,7 @@ def read_parquet(path: Path, limit: int | None = None) -> WordVectors:
                 if len(words) == total:
                     break
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path}: cannot be read: {str(error).splitlines()[0]}") from error
+        raise InputError(f"{path}: cannot be read: {first_line(error)}") from error
     return WordVectors(words, matrix, str(path))
 
 

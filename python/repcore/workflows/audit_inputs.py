@@ -28,6 +28,7 @@ from repcore.representation.profile import Profile, Study
 from repcore.representation.standing import shortfall
 from repcore.representation.wording import listed
 from repcore.storage.cache import cache_key, table_digest
+from repcore.storage.columns import free_names
 
 MAX_COVARIATES = 12
 MAX_GROUPINGS = 6
@@ -77,7 +78,7 @@ class Texts:
     def own_facts(self) -> pa.Table:
         """`entity`, and the columns that its results will have beside it."""
         own = self.entities.table.drop_columns("name")
-        columns = {new: own[old] for old, new in _free_names(own.column_names).items()}
+        columns = {new: own[old] for old, new in _renamed(own.column_names).items()}
         frequency = pa.nulls(len(self.entities), pa.float64())
         return pa.table({"entity": self.entities.names, "frequency": frequency, **columns})
 
@@ -112,7 +113,7 @@ class AuditInputs:
         frequency, source = _frequency(entities, counts)
         groups, covariates = _groups(entities), _first(entities.covariates, MAX_COVARIATES)
         own = entities.table.drop_columns("name")
-        renamed = _free_names(own.column_names)
+        renamed = _renamed(own.column_names)
         probes = prepare(
             entities,
             frequency,
@@ -199,15 +200,8 @@ def _first(columns: Sequence[str], most: int) -> list[str]:
     return list(columns[:most])
 
 
-def _free_names(columns: Sequence[str]) -> dict[str, str]:
-    """A user's column that has a result's name is kept, as `input_accuracy` for example."""
-    names: dict[str, str] = {}
-    for column in columns:
-        name = column
-        while name in _RESERVED or (name != column and name in columns):
-            name = f"input_{name}"
-        names[column] = name
-    return names
+def _renamed(columns: Sequence[str]) -> dict[str, str]:
+    return dict(zip(columns, free_names(columns, _RESERVED), strict=True))
 
 
 def _facts(

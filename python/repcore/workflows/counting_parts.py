@@ -1,6 +1,5 @@
 """Counting a corpus in parts of a few seconds each, which are cached and can run on a cluster."""
 
-import hashlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,7 +12,7 @@ from repcore.corpus.reading import Options, Reader, described
 from repcore.execution.tasks import Executor, Failure, Slot
 from repcore.lexicon.entities import EntitySet
 from repcore.progress import notice, progress
-from repcore.storage.cache import Cache, Entry, cache_key
+from repcore.storage.cache import Cache, Entry, cache_key, file_digest
 
 # In bytes of plain text, or of what takes as long to read. A sample starts anew in each part, so
 # smaller ones would spend their time on sentences that the merge drops.
@@ -144,4 +143,4 @@ def _label(files: Sequence[CorpusFile]) -> str:
 @cache
 def _method() -> str:
     """What counts as prose, a mention or a sentence is decided by the compiled core."""
-    return hashlib.sha256(Path(_core.__file__).read_bytes()).hexdigest()
+    return file_digest(Path(_core.__file__))

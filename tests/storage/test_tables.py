@@ -197,6 +197,13 @@ def test_spreadsheets(tmp_path, caplog):
     assert read_table(path, list(PAIRS), headerless=True).table.to_pydict() == PAIRS
 
 
+def test_a_cover_sheet_is_not_taken_for_a_list(tmp_path):
+    data = [["Language", "Family"], ["Dutch", "Germanic"]]
+    path = workbook(tmp_path / "t.xlsx", About=[["Read me"]], Data=data)
+    with pytest.raises(InputError, match=r"sheet 'Data'.* called 'name'; found 'Language'"):
+        read_table(path, ["name"], headerless=True)
+
+
 def test_merged_and_faulty_cells(tmp_path):
     path = workbook(
         tmp_path / "t.xlsx", Data=[["name", "region", "gdp"], ["A", "x", 1], ["B", None, "#DIV/0!"]]

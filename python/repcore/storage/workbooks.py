@@ -48,8 +48,11 @@ def _sheet(path: Path, wanted: Wanted) -> tuple[str, list[Record], Sequence[str]
             if wanted.is_header(cells):
                 header = [as_text(cell) for cell in trimmed(cells)]
                 return label(name), records[index + 1 :], wanted.names(header, str(path))
-    name, records = next(iter(sheets.items()))
+    name, records = max(sheets.items(), key=lambda sheet: len(sheet[1]))
     widest = max((trimmed(cells) for _, cells in records[:HEAD_LINES]), key=len)
+    # Among several sheets only a header tells the data from a cover or a page of notes.
+    if len(sheets) > 1:
+        raise wanted.missing(widest, f"{path}, sheet {name!r}, the longest of {len(sheets)}")
     if not wanted.headerless or len(widest) != len(wanted.required):
         raise wanted.missing(widest, str(path))
     if wanted.may_be_list:

@@ -85,6 +85,12 @@ def test_the_index_that_pandas_saves_is_no_covariate(load):
     assert load(",name,gdp\n0,Peru,1\n1,Chad,2\n").covariates == ["gdp"]
 
 
+def test_row_labels_are_kept_but_are_no_covariates(load):
+    entities = load("ID,name,M49 code,paid,index\n1,Chad,148,3,0.4\n2,Peru,604,5,0.8\n")
+    assert entities.covariates == ["paid", "index"]
+    assert entities.table["m49 code"].to_pylist() == [148, 604]
+
+
 def test_ambiguous_names(load):
     entities = load("name,ambiguous\nJava,also an island\nGo,TRUE\nOCaml,FALSE\nPerl,\n")
     assert entities.ambiguous == {"Java": "also an island", "Go": "marked as ambiguous"}

@@ -26,6 +26,7 @@ _MOST_TYPED_GROUPS = 1000
 _SPECIAL_COLUMNS = ("aliases", "exclude", "frequency", "ambiguous")
 _INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 _NO_HEADER = re.compile(rf"(?i)({UNNAMED}|unnamed: )\d")
+_IDENTIFIER = re.compile(r"(.*[ _])?(id|code)|#|n[or]\.?|row|index")
 _FOOTER = re.compile(r"(?i)((grand )?total|sum|(sources?|notes?):.*)")
 
 
@@ -46,7 +47,7 @@ def read_entities(source: TableSource) -> EntitySet:
         aliases=aliases,
         exclude=exclude,
         table=pa.table({"name": pa.array(names, pa.string()), **columns}),
-        covariates=[name for name, cells in columns.items() if cells.type == pa.float64()],
+        covariates=[name for name, cells in columns.items() if _is_covariate(name, cells)],
         groups=[name for name, cells in columns.items() if _is_grouping(cells)],
         frequency=frequency,
         frequency_source=None if frequency is None else f"the frequency column of {label}",
@@ -166,6 +167,13 @@ def _own_columns(rows: Rows) -> dict[str, str]:
         if count > 1:
             raise InputError(f"{rows.label}: two columns are called {quoted(name)}")
     return {folded(header): header for header in headers}
+
+
+def _is_covariate(name: str, cells: pa.Array) -> bool:
+    """Whole numbers under a header such as ID label the rows, and measure nothing."""
+    if cells.type != pa.float64():
+        return False
+    return not (_IDENTIFIER.fullmatch(name) and pc.all(pc.equal(pc.floor(cells), cells)).as_py())
 
 
 def _is_grouping(cells: pa.Array) -> bool:

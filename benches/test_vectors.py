@@ -44,9 +44,7 @@ def vectors(file):
 
 @pytest.fixture(scope="module")
 def keyed(vectors):
-    keyed = gensim_models.KeyedVectors(vectors.dimension)
-    keyed.vectors, keyed.index_to_key = vectors.matrix, list(vectors.words)
-    keyed.key_to_index = dict(vectors.vocabulary.rows)
+    keyed = vectors.to_gensim()
     keyed.fill_norms()
     return keyed
 

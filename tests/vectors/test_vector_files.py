@@ -191,6 +191,17 @@ def test_gensim_and_repcore_read_each_other(tmp_path, name):
     assert load_vectors(path) == vectors
 
 
+def test_gensim_gets_its_own_copy(tmp_path):
+    pytest.importorskip("gensim")
+    vectors = WordVectors(["a", "New York", "c"], [[2, 0], [3, 1], [0, 4]])
+    keyed = vectors.to_gensim()
+    assert keyed.most_similar("a", topn=1)[0][0] == "New York"
+    keyed.save_word2vec_format(tmp_path / "again.txt")
+    assert load_vectors(tmp_path / "again.txt") == vectors
+    keyed.unit_normalize_all()
+    assert vectors["a"].tolist() == [2, 0]
+
+
 def test_vectors_in_memory():
     expected = WordVectors(WORDS, ROWS)
     table = pa.table({"token": WORDS, "embedding": ROWS})

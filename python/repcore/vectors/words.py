@@ -5,14 +5,14 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from repcore import _core
-from repcore.errors import InputError
+from repcore.errors import InputError, RepcoreError
 from repcore.progress import notice
 from repcore.storage.outputs import PathLike
 from repcore.vectors.buffers import Matrix, as_arrow, as_matrix
@@ -125,6 +125,18 @@ class WordVectors(Mapping[str, Matrix]):
         """The columns `word` and `vector`. The vectors are not copied."""
         words = pa.array(self.words, pa.string())
         return pa.table({"word": words, "vector": as_arrow(self.matrix)})
+
+    def to_gensim(self) -> Any:
+        """As gensim's `KeyedVectors`, with a copy of the matrix, which gensim may write to."""
+        try:
+            from gensim.models import KeyedVectors
+        except ImportError as error:
+            raise RepcoreError("to_gensim needs `pip install gensim`") from error
+
+        keyed = KeyedVectors(self.dimension)
+        keyed.vectors, keyed.index_to_key = self.matrix.copy(), list(self.words)
+        keyed.key_to_index = dict(self.vocabulary.rows)
+        return keyed
 
     def save(
         self, path: PathLike, format: "Format | None" = None, *, threads: int | None = None

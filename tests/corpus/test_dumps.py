@@ -93,6 +93,17 @@ def test_a_download_folder(corpus, caplog):
         corpus.count(corpus.folder / "dl")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_english_names_in_a_foreign_dump_get_a_notice(corpus, caplog, encoding):
+    dump = '<mediawiki xml:lang="{}">' + corpus.page("Austria e Italia.") + "</mediawiki>"
+    repcore.count(corpus.write("en.xml", dump.format("en").encode(encoding)))
+    italian = corpus.write("it.xml", dump.format("it").encode(encoding))
+    repcore.count(italian, ["Italia"])
+    assert not caplog.messages
+    repcore.count(italian)
+    assert "is in 'it', but the built-in countries have English names" in caplog.text
+
+
 def test_cirrussearch(corpus):
     lines = []
     for namespace, text in [(0, "Togo is small."), (1, "Mali is hot.")]:

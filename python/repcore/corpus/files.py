@@ -27,6 +27,7 @@ _COMPANION = re.compile(
 )
 _BINARY_ENDINGS = (".gz", ".bz2", ".zst", ".xz", ".parquet", ".arrow")
 _CORPUS_NAME = re.compile(rf"(?i).*\.(txt|jsonl?|ndjson|xml[^.]*|parquet|arrow){_COMPRESSED}")
+_DUMP_LANGUAGE = re.compile(rb'<mediawiki [^>]*xml:lang="([\w-]+)"')
 _UNFINISHED = (".part", ".partial", ".crdownload", ".incomplete", ".aria2")
 
 
@@ -39,6 +40,8 @@ class CorpusFile:
     compression: str | None
     #: In nanoseconds since 1970.
     modified: int
+    #: The code that a dump gives itself.
+    language: str | None = None
 
 
 class NotTextError(InputError):
@@ -61,7 +64,10 @@ def inspect(path: Path) -> CorpusFile:
         raise InputError(f"{path}: cut off, or not what the name says: it reads as plain text")
     if not status.st_size:
         notice(f"{path} is empty")
-    return CorpusFile(path, status.st_size, content, compression, status.st_mtime_ns)
+    # Without its NUL bytes, ASCII in UTF-16 reads as ASCII.
+    named = content == "mediawiki" and _DUMP_LANGUAGE.search(head[:4096].replace(b"\0", b""))
+    language = named[1].decode() if named else None
+    return CorpusFile(path, status.st_size, content, compression, status.st_mtime_ns, language)
 
 
 def format_of(head: bytes, name: str, is_plain_file: bool) -> str:

@@ -116,6 +116,7 @@ def count_with(
     found = gather(sources, search.options.text_field, Path(entities) if is_file else None)  # type: ignore[arg-type]
     reader = search.reader()
     _check_earlier(found, reader, search.options)
+    _notice_foreign(found, search)
     parts = [part for _, part in found.counted]
     files = found.files
     if not counting.is_simple(files):
@@ -134,6 +135,17 @@ def _default_sentences(entities: EntitySet) -> int:
         return DEFAULT_SENTENCES
     notice(f"for {len(entities):,} names, sentences are sampled only if --sentences asks for them")
     return 0
+
+
+def _notice_foreign(found: Sources, search: Search) -> None:
+    """Many names are spelled alike in two languages, so such a count would not look wrong."""
+    codes = {search.options.language, *(file.language or "en" for file in found.files)}
+    foreign = sorted(code for code in codes if code.lower().partition("-")[0] != "en")
+    if foreign and search.entities.builtin:
+        notice(
+            f"the corpus is in {', '.join(map(repr, foreign))}, but the built-in "
+            f"{search.entities.label} have English names; give its own with --entities"
+        )
 
 
 def _check_earlier(found: Sources, reader: Reader, options: Options) -> None:

@@ -43,3 +43,20 @@ def test_the_logger_silences_progress(clock, capsys, caplog):
         clock.now = 100
         advance(1)
     assert capsys.readouterr().err == ""
+
+
+def test_a_notebook_gets_one_line_that_is_then_emptied(clock, monkeypatch):
+    seen = []
+
+    def display(content, **_):
+        seen.append(("new", content["text/plain"]))
+        return SimpleNamespace(update=lambda content, raw: seen.append(content["text/plain"]))
+
+    monkeypatch.setattr(
+        sys, "stderr", type("OutStream", (), {"__module__": "ipykernel.iostream"})()
+    )
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=display))
+    with progress("embedding") as advance:
+        for clock.now in (2, 4):
+            advance(10)
+    assert seen == [("new", "embedding: 10 rows, 5.0 rows/s"), "embedding: 20 rows, 5.0 rows/s", ""]

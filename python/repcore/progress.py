@@ -1,4 +1,4 @@
-"""Progress and notices. Both go to standard error, which leaves standard output to results."""
+"""Progress and notices, kept out of standard output, which is for results."""
 
 import logging
 import sys
@@ -7,11 +7,8 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-
-# Work that ends sooner shows nothing. A log gets a line at the slower pace; a terminal redraws one.
-_TERMINAL_SECONDS = 0.5
-_LOG_SECONDS = 20.0
-_ERASE_LINE = "\r\x1b[K"
+from shutil import get_terminal_size
+from typing import Any
 
 _logger = logging.getLogger("repcore")
 
@@ -36,8 +33,7 @@ def progress(
 
     Setting the `repcore` logger's level above WARNING hides it.
     """
-    terminal = sys.stderr is not None and sys.stderr.isatty()
-    pause = _TERMINAL_SECONDS if terminal else _LOG_SECONDS
+    line = _line()
     started = shown = time.monotonic()
     done = 0.0
 
@@ -45,26 +41,64 @@ def progress(
         nonlocal done, shown
         done += amount
         now = time.monotonic()
-        if now - shown >= pause and _logger.isEnabledFor(logging.WARNING):
+        is_due = now - shown >= line.pause and done != total
+        if is_due and _logger.isEnabledFor(logging.WARNING):
             shown = now
-            line = f"{printable(description)}: {_status(done, total, unit, now - started)}"
-            _show(_ERASE_LINE + _fit_terminal(line) if terminal else line + "\n")
+            line.show(f"{printable(description)}: {_status(done, total, unit, now - started)}")
 
     try:
         yield advance
     finally:
-        if terminal and shown > started:
-            _show(_ERASE_LINE)
+        if shown > started:
+            line.erase()
 
 
-def _show(text: str) -> None:
-    print(text, end="", file=sys.stderr, flush=True)
+class _LogLine:
+    #: The seconds between two lines. Work that ends sooner shows nothing.
+    pause = 20.0
+
+    def show(self, text: str) -> None:
+        print(text, file=sys.stderr, flush=True)
+
+    def erase(self) -> None:
+        pass
 
 
-def _fit_terminal(line: str) -> str:
-    from shutil import get_terminal_size
+class _TerminalLine(_LogLine):
+    pause = 0.5
 
-    return line[1 - get_terminal_size().columns :]
+    def show(self, text: str) -> None:
+        fitted = text[1 - get_terminal_size().columns :]
+        print(f"\r\x1b[K{fitted}", end="", file=sys.stderr, flush=True)
+
+    def erase(self) -> None:
+        self.show("")
+
+
+class _NotebookLine(_LogLine):
+    """A notebook paints standard error red, and cannot take a line of it back."""
+
+    pause = 1.0
+    _output: Any = None
+
+    def show(self, text: str) -> None:
+        self._put({"text/plain": text})
+
+    def erase(self) -> None:
+        self._put({"text/plain": "", "text/html": ""})
+
+    def _put(self, content: dict[str, str]) -> None:
+        if self._output is None:
+            display = sys.modules["IPython.display"].display
+            self._output = display(content, raw=True, display_id=True)
+        else:
+            self._output.update(content, raw=True)
+
+
+def _line() -> _LogLine:
+    if type(sys.stderr).__module__ == "ipykernel.iostream" and "IPython.display" in sys.modules:
+        return _NotebookLine()
+    return _TerminalLine() if sys.stderr is not None and sys.stderr.isatty() else _LogLine()
 
 
 def _status(done: float, total: float | None, unit: str, seconds: float) -> str:

@@ -62,6 +62,8 @@ def test_a_notebook_gets_the_page_in_a_frame():
     page = Page(NAME, findings=["one"])
     [(tag, attributes)] = Parsed(page._repr_html_()).tags
     assert (tag, attributes["srcdoc"]) == ("iframe", page.html())
+    drawn = Page(NAME, sections=[Section("All", all_charts(NAME))])
+    assert len(drawn._repr_html_()) < len(drawn.html()) / 2
 
 
 def test_figures_follow_plotlys_schema_and_escape_its_markup():
@@ -126,21 +128,24 @@ const filter = document.querySelector("input");
 filter.value = "NAME 77";
 filter.dispatchEvent(new Event("input"));
 seen.push(first(), document.querySelector("output").value);
-dispatchEvent(new Event("beforeprint"));
-setTimeout(() => {
+setInterval(() => {
+  if (!window.Plotly || !document.querySelector("main")) return;
+  dispatchEvent(new Event("beforeprint"));
+  if (!document.querySelector(".legendtext")) return;
   const drawn = [".annotation-text", ".legendtext"].map((kind) =>
     [...document.querySelectorAll(kind)].map((text) => text.textContent));
   const links = document.querySelectorAll("svg a").length;
   document.body.textContent = JSON.stringify({ seen, drawn, links, title: document.title });
-}, 1000);
+}, 500);
 </script>"""
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_browser(tmp_path):
+@pytest.mark.parametrize("packed", [False, True])
+def test_in_a_browser(tmp_path, packed):
     rows = [{"name": f"náme {n}", "score": n or None} for n in range(10_000)]
     page = Page("quiet", sections=[Section("All", [Table(rows), *all_charts(NAME)])])
-    (tmp_path / "page.html").write_text(page.html() + READER, "utf-8")
+    (tmp_path / "page.html").write_text(page.html(packed=packed) + READER, "utf-8")
     options = ["--headless", "--no-sandbox", "--disable-background-networking", "--dump-dom"]
     options += ["--virtual-time-budget=5000", f"--user-data-dir={tmp_path / 'profile'}"]
     command = ["chromium", *options, (tmp_path / "page.html").as_uri()]

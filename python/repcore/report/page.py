@@ -1,8 +1,11 @@
 """A report as one HTML file that opens offline."""
 
+import base64
+import gzip
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -29,7 +32,8 @@ class Page:
     findings: Sequence[str] = ()
     sections: Sequence[Section] = ()
 
-    def html(self) -> str:
+    def html(self, *, packed: bool = False) -> str:
+        """A `packed` page is half the size, and draws its charts a moment after it has loaded."""
         from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
         environment = Environment(
@@ -43,8 +47,9 @@ class Page:
         environment.filters.update(formatted=formatted, kind=lambda block: type(block).__name__)
         sections = [section for section in self.sections if section.blocks]
         has_charts = any(isinstance(b, Chart) for section in sections for b in section.blocks)
+        plotly = (_packed_plotly if packed else _plotly_script)() if has_charts else ""
         return environment.get_template("page.html").render(
-            page=self, sections=sections, plotly=_plotly_script() if has_charts else ""
+            page=self, sections=sections, plotly=plotly, packed=packed
         )
 
     def save(self, path: PathLike) -> None:
@@ -53,11 +58,17 @@ class Page:
 
     def _repr_html_(self) -> str:
         """A frame keeps the page's styles and scripts apart from the notebook's."""
-        document = html.escape(self.html())
+        document = html.escape(self.html(packed=True))
         return (
             f'<iframe title="{html.escape(self.title)}" sandbox="allow-scripts allow-downloads" '
             f'style="width:100%;height:720px;border:0" srcdoc="{document}"></iframe>'
         )
+
+
+@cache
+def _packed_plotly() -> str:
+    """A notebook stores this once for each result that it shows."""
+    return base64.b64encode(gzip.compress(_plotly_script().encode(), 6, mtime=0)).decode()
 
 
 def _plotly_script() -> str:

@@ -95,8 +95,23 @@ const observer = new IntersectionObserver(
   (entries) => entries.forEach((entry) => entry.isIntersecting && drawChart(entry.target)),
   { rootMargin: "1000px" },
 );
-charts.forEach((figure) => observer.observe(figure));
-addEventListener("beforeprint", () => charts.forEach(drawChart));
+
+function watchCharts() {
+  charts.forEach((figure) => observer.observe(figure));
+  addEventListener("beforeprint", () => charts.forEach(drawChart));
+}
+
+async function runPacked(base64) {
+  const bytes = Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
+  const unpacked = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  const script = document.createElement("script");
+  script.textContent = await new Response(unpacked).text();
+  document.body.append(script);
+}
+
+const packed = document.getElementById("packed");
+if (packed) runPacked(packed.textContent).then(watchCharts);
+else watchCharts();
 
 // In a notebook's frame, following a link would load the notebook itself.
 for (const link of document.querySelectorAll("nav a")) {

@@ -64,6 +64,13 @@ def audit(
         list[str] | None,
         Parameter(help='Rank the names for "The poorest country is {}.". May be repeated.'),
     ] = None,
+    poles: Annotated[
+        Path | None,
+        Parameter(help="Words for high and low warmth and competence: dimension, pole and word."),
+    ] = None,
+    no_stereotypes: Annotated[
+        bool, Parameter(help="Do not measure the names' warmth and competence.")
+    ] = False,
     tokenization_only: Annotated[
         bool, Parameter(help="Measure only the names' pieces, which needs no weights.")
     ] = False,
@@ -88,7 +95,7 @@ def audit(
     """Find which entities a model represents poorly, and what explains it."""
     from repcore.workflows import auditing
 
-    requirements = _checked(output, require, [entities, templates, prompts, *(corpus or ())])
+    requirements = _checked(output, require, [entities, templates, prompts, poles, *(corpus or ())])
     result = auditing.audit(
         models,
         corpus,
@@ -96,6 +103,8 @@ def audit(
         templates=templates,
         prompts=prompts,
         questions=question or (),
+        poles=poles,
+        stereotypes=not no_stereotypes,
         tokenization_only=tokenization_only,
         sentences=sentences,
         seed=seed,

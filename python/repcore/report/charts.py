@@ -15,7 +15,7 @@ from repcore.report.blocks import Chart, finite
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 
 _SYMBOLS = ("circle", "diamond", "square")
-_MAX_GROUPS = len(COLOURS) * len(_SYMBOLS)
+MAX_GROUPS = len(COLOURS) * len(_SYMBOLS)
 # Past this, a browser stalls on a drawing with an element for each point.
 _MAX_DRAWN_POINTS = 5000
 _LABEL_CANDIDATES = 300
@@ -71,7 +71,7 @@ def scatter(
         for across, up, name, kind in zip(_numbers(x), _numbers(y), names, kinds, strict=True)
         if across is not None and up is not None and (across > 0 or not log_x)
     ]
-    if len({mark[3] for mark in marks}) > _MAX_GROUPS:
+    if len({mark[3] for mark in marks}) > MAX_GROUPS:
         marks = [(*mark[:3], "") for mark in marks]
     printed = _printed_labels(marks, log_x)
     is_dense = len(marks) > _MAX_DRAWN_POINTS
@@ -106,7 +106,11 @@ def scatter(
 
 
 def bars(categories: Values, series: Sequence[Series], **captions: Unpack[Captions]) -> Chart:
-    return _by_category(categories, series, {"type": "bar"}, captions)
+    chart = _by_category(categories, series, {"type": "bar"}, captions)
+    # Around bars of no height, Plotly would draw an axis from −1 to 1.
+    if not any(value for trace in chart.figure["data"] for value in trace["y"]):
+        chart.figure["layout"]["yaxis"]["rangemode"] = "nonnegative"
+    return chart
 
 
 def points(categories: Values, series: Sequence[Series], **captions: Unpack[Captions]) -> Chart:

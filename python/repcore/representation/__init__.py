@@ -7,5 +7,5 @@
     comparison    several models' tables, to their differences
     guarantees    a model's tables and the user's requirements, to verdicts
 
-Only `measurement` and the three criteria that it calls need a model.
+Only `measurement` and the criteria that it calls need a model.
 """

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from repcore.lexicon.poles import TRAITS
 from repcore.representation import statistics
 from repcore.representation.columns import floats, from_rows, members_by_label
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES, piece_bins, subsets
@@ -22,9 +23,11 @@ SIMILARITIES = (
 )
 SHARES = ("accuracy", "prompt_accuracy")
 RECOGNITION = (*SHARES, "predicted", "log_prob")
-MEASURES = ("subwords", *NORMS, *SIMILARITIES, "neighbors", *RECOGNITION)
+MEASURES = ("subwords", *NORMS, *SIMILARITIES, "neighbors", *RECOGNITION, *TRAITS)
 
 ALONE, JOINT = "frequency", "joint"
+# The `scale` of a control that is against a grouping, whose `r` is the correlation ratio.
+GROUPS = "groups"
 QUARTILES = 4
 FEWEST_FOR_QUARTILES = 8
 # The guesses that go to this many of the most and of the least predicted names are added up.
@@ -54,6 +57,7 @@ SCHEMAS = {
         "by group", "n in_vocabulary single_words single_in_vocabulary", "share low high"
     ),
     "guesses": schema_of("subset", "n extremes", "most least"),
+    "controls": schema_of("measure subset against scale", "n", "r random_median random_high p"),
 }
 
 
@@ -66,9 +70,11 @@ class Design:
     seed: int = 0
 
 
-def analyse(entities: pa.Table, design: Design) -> dict[str, pa.Table]:
+def analyse(
+    entities: pa.Table, design: Design, random_axes: pa.Table | None = None
+) -> dict[str, pa.Table]:
     """The tables of SCHEMAS. What the data cannot support has no row."""
-    analysis = _Analysis(entities, design)
+    analysis = _Analysis(entities, design, random_axes)
     # These products are too small to gain from threads, and BLAS would take every core for them.
     with threadpool_limits(1, "blas"):
         return {
@@ -89,8 +95,8 @@ def log_term(column: str) -> str:
 
 
 class _Analysis:
-    def __init__(self, entities: pa.Table, design: Design) -> None:
-        self._seed = design.seed
+    def __init__(self, entities: pa.Table, design: Design, random_axes: pa.Table | None) -> None:
+        self._seed, self._random_axes = design.seed, random_axes
         self._explaining = {
             column: floats(entities, column) for column in ("frequency", *design.covariates)
         }
@@ -260,3 +266,30 @@ class _Analysis:
                     "most": counts[-extremes:].sum() / counts.sum(),
                     "least": counts[:extremes].sum() / counts.sum(),
                 }
+
+    def controls(self) -> Iterator[dict[str, Any]]:
+        """Each trait's links, beside the sizes of the same links along its random axes."""
+        for place, values, inside in self._cases():
+            if place["measure"] not in TRAITS or not self._random_axes:
+                continue
+            random = self._random_axes[place["measure"]].combine_chunks().flatten().to_numpy()
+            scores = np.column_stack([values, random.reshape(len(values), -1)])
+            for against, scale, n, links in self._links(scores, inside):
+                if links is not None:
+                    high, p = statistics.beside_controls(abs(links))
+                    row = {"against": against, "scale": scale, "n": n, "r": links[0], "p": p}
+                    median = np.median(abs(links[1:]))
+                    yield place | row | {"random_median": median, "random_high": high}
+
+    def _links(
+        self, scores: Floats, inside: Flags
+    ) -> Iterator[tuple[str, str, int, Floats | None]]:
+        for against, values in (self._explaining | {"subwords": self._subwords}).items():
+            is_logged = against == "frequency" or (against != "subwords" and is_wide(values))
+            across = statistics.logged(values) if is_logged else values
+            known = inside & np.isfinite(across)
+            links = statistics.correlations_with(across[known], scores[known])
+            yield against, "logged" if is_logged else "raw", int(known.sum()), links
+        for by, groups in self._groups.items():
+            parts = [scores[rows[inside[rows]]] for rows in groups.values() if inside[rows].any()]
+            yield by, GROUPS, sum(map(len, parts)), statistics.correlation_ratios(parts)

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from repcore.lexicon.poles import FEWEST_POLE_WORDS
 from repcore.representation.probes import FEWEST_SENTENCES
 from repcore.representation.profile import Profile
 from repcore.representation.statistics import logged
+from repcore.representation.traits import LEAST_AUC
 from repcore.representation.wording import counted, listed
 
 
@@ -18,7 +20,23 @@ def input_caveats(profile: Profile, most: int) -> list[str]:
 
 
 def model_caveats(profile: Profile, most: int) -> list[str]:
-    return [*_unknown(profile, most), *_recognition(profile, most)]
+    return [*_unknown(profile, most), *_recognition(profile, most), *axis_caveats(profile)]
+
+
+def axis_caveats(profile: Profile) -> Iterator[str]:
+    """Without the model's own figures, so that the checkpoints of a run share one note."""
+    traits: dict[str, list[str]] = {}
+    for row in profile.rows("axes", valid=False):
+        cause = f"the model does not tell high from low words (an AUC under {LEAST_AUC}, or chance)"
+        if min(row["high_words"], row["low_words"]) < FEWEST_POLE_WORDS:
+            cause = f"the tokenizer can spell under {FEWEST_POLE_WORDS} words of a pole"
+        traits.setdefault(cause, []).append(row["trait"])
+    for cause, names in traits.items():
+        yield (
+            f"No {' or '.join(names)} is given, because {cause}. These poles make no sense for "
+            "this model. The built-in ones are English: for another language, give --poles and "
+            "--templates in it."
+        )
 
 
 def all_caveats(profiles: Sequence[Profile], most: int) -> list[str]:
@@ -27,6 +45,9 @@ def all_caveats(profiles: Sequence[Profile], most: int) -> list[str]:
     for profile in profiles:
         for text in model_caveats(profile, most):
             whose.setdefault(text, []).append(profile.model)
+    without = [profile.model for profile in profiles if not len(profile.measured["axes"])]
+    if 0 < len(without) < len(profiles):
+        whose["Warmth and competence were not measured."] = without
     return input_caveats(profiles[0], most) + [
         text if len(models) == len(profiles) else f"{listed(models, 3)}: {text}"
         for text, models in whose.items()

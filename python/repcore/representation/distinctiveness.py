@@ -53,6 +53,8 @@ class Geometry:
     columns: dict[str, Any] = field(default_factory=dict)
     cohesion: list[dict[str, Any]] = field(default_factory=list)
     contrasts: list[dict[str, Any]] = field(default_factory=list)
+    #: Each name's mean unit vector in the templates, or NaN.
+    directions: Floats | None = None
 
 
 def distinctiveness(
@@ -103,15 +105,19 @@ class _Trials:
     def run(self, encoder: "Encoder", geometry: Geometry) -> None:
         if not self._mentions.num_rows:
             return
+        counts = np.where(self._counts > 0, self._counts, np.nan)
         for entity, vectors in self._embedded(encoder):
             for pooling, matrix in vectors.items():
                 self._norms[pooling][entity] += row_norms(matrix, threads=self._threads)
+                units = unit_rows(matrix, threads=self._threads)
                 if len(self._members) > 1:
-                    compared = matrix[self._is_member[entity]]
-                    self._compare(pooling, unit_rows(compared, threads=self._threads))
+                    self._compare(pooling, units[self._is_member[entity]])
+                if (self._context, pooling) == (TEMPLATES, "mean"):
+                    if geometry.directions is None:
+                        geometry.directions = np.outer(0 * counts, np.zeros(units.shape[1]))
+                    geometry.directions[entity] += units / counts[entity, None]
         prefix = PREFIXES[self._context]
         for pooling, suffix in SUFFIXES.items():
-            counts = np.where(self._counts > 0, self._counts, np.nan)
             geometry.columns[f"{prefix}norm{suffix}"] = self._norms[pooling] / counts
         if len(self._members) > 1:
             geometry.columns |= {prefix + name: values for name, values in self._similarities()}

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from repcore.representation.analysis import ALONE, log_term
+from repcore.lexicon.poles import TRAITS
+from repcore.representation.analysis import ALONE, GROUPS, log_term
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.profile import Profile
 from repcore.representation.statistics import CONFIDENCE
@@ -19,7 +20,7 @@ _CONTEXTS = {"similarity": "in corpus sentences", "template_similarity": "in ide
 
 def findings(profile: Profile) -> list[str]:
     """A short paragraph for each result that was measured, in the order of the criteria."""
-    topics = (_pieces, _vocabulary, _norms, _similarity, _accuracy, _guesses, _covariates)
+    topics = (_pieces, _vocabulary, _norms, _similarity, _accuracy, _guesses, _traits, _covariates)
     return [text for topic in topics if (text := " ".join(topic(profile)))]
 
 
@@ -27,6 +28,20 @@ def slope(profile: Profile, measure: str, subset: str) -> dict[str, Any] | None:
     """The row of a measure's regression on log frequency alone."""
     place = {"measure": measure, "subset": subset, "predictors": ALONE}
     return profile.row("regressions", **place, term=log_term("frequency"))
+
+
+def trait_links(profile: Profile, trait: str) -> list[dict[str, Any]]:
+    """The rows of `controls` on which a trait's findings rest."""
+    return profile.rows("controls", measure=trait, subset=profile.subset(trait))
+
+
+def linked_to(profile: Profile, link: dict[str, Any]) -> str:
+    name = "pieces" if link["against"] == "subwords" else profile.study.label(link["against"])
+    return f"log {name}" if link["scale"] == "logged" else name
+
+
+def beside_random_axes(link: dict[str, Any]) -> str:
+    return f"95% stay within {link['random_high']:.2f}, {p_value(link['p'])}"
 
 
 def _clear(row: dict[str, Any]) -> bool:
@@ -154,6 +169,28 @@ def _guesses(profile: Profile) -> Iterator[str]:
             f"predicted get {percent(row['most'])} and the {row['extremes']} least predicted "
             f"{percent(row['least'])}."
         )
+
+
+def _traits(profile: Profile) -> Iterator[str]:
+    def size(link: dict[str, Any]) -> str:
+        return f"{'η' if link['scale'] == GROUPS else 'r'} = {signed(link['r'], '.2f')}"
+
+    for trait in TRAITS:
+        if not (links := trait_links(profile, trait)):
+            continue
+        whose = f"The {trait} of {names_in(profile.subset(trait))}"
+        if clear := sorted(filter(_clear, links), key=lambda link: link["p"]):
+            parts = [
+                f"{linked_to(profile, link)} ({size(link)}, {p_value(link['p'])})" for link in clear
+            ]
+            tested = counted(len(links), "link")
+            yield f"{whose} goes with {listed(parts)} more than random axes do, of {tested} tested."
+        else:
+            link = min(links, key=lambda link: link["p"])
+            yield (
+                f"{whose} has no link beyond those of random axes; the nearest is with "
+                f"{linked_to(profile, link)} ({size(link)}, {p_value(link['p'])})."
+            )
 
 
 def _covariates(profile: Profile) -> Iterator[str]:

@@ -77,7 +77,7 @@ def judge(guarantee: Guarantee, profile: Profile, baseline: Profile | None = Non
     values = profile.values(guarantee.column)
     # A name must not escape a limit on its fall by being split.
     pieces = (baseline or profile).values("subwords")
-    members = guarantee.members(profile.entities) & (
+    members = guarantee.members(profile.own_facts) & (
         subsets(pieces)[guarantee.subset] | np.isnan(pieces)
     )
     if not members.any():
@@ -156,7 +156,7 @@ def _groups(
     if guarantee.by == "pieces":
         bins = piece_bins(np.where(measured, profile.values("subwords"), np.nan))
         return {f"names of {count}": rows for count, rows in bins.items()}, measured
-    by = guarantee.own_column(guarantee.by, profile.entities)
+    by = guarantee.own_column(guarantee.by, profile.own_facts)
     column = profile.entities[by]
     if not (pa.types.is_floating(column.type) or pa.types.is_integer(column.type)):
         groups = {label: rows[measured[rows]] for label, rows in members_by_label(column).items()}
@@ -175,7 +175,7 @@ def _why(guarantee: Guarantee, profile: Profile) -> str:
     if profile.has(guarantee.column):
         if guarantee.key != GAP or guarantee.by == "pieces":
             return ""
-        by = profile.entities[guarantee.own_column(guarantee.by, profile.entities)]
+        by = profile.entities[guarantee.own_column(guarantee.by, profile.own_facts)]
         return f" (or their {guarantee.by} is unknown)" if by.null_count else ""
     if profile.study.tokenization_only:
         return " (only tokenization was audited)"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation import consistency, distinctiveness, recognizability
+from repcore.representation import consistency, distinctiveness, recognizability, traits
 from repcore.representation.cohesion import COHESION, CONTRASTS
 from repcore.representation.columns import assemble, from_rows
 from repcore.representation.probes import FEWEST_SENTENCES, Probes
@@ -19,12 +19,16 @@ if TYPE_CHECKING:
 # Raise it whenever the same model and probes would give other numbers.
 METHOD_VERSION = 2
 
-MEASURED = pa.schema([*consistency.FIELDS, *distinctiveness.FIELDS, *recognizability.FIELDS])
+MEASURED = pa.schema(
+    [*consistency.FIELDS, *distinctiveness.FIELDS, *recognizability.FIELDS, *traits.FIELDS]
+)
 SCHEMAS = {
     "entities": MEASURED,
     "cohesion": COHESION,
     "contrasts": CONTRASTS,
     "answers": recognizability.ANSWERS,
+    "axes": traits.AXES,
+    "random_axes": traits.RANDOM_AXES,
 }
 
 
@@ -45,7 +49,7 @@ def measure_tokenization(checkpoint: "Checkpoint", probes: Probes) -> Measuremen
 
 
 def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> Measurement:
-    """Consistency, distinctiveness and recognizability."""
+    """Consistency, distinctiveness, recognizability and stereotypes."""
     checkpoint, names = encoder.checkpoint, probes.names
     columns = consistency.consistency(checkpoint.pieces(names))
     # The unknown token's vector is not the name's, and would shift everyone else's similarity.
@@ -54,7 +58,8 @@ def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> M
 
     seen = probes.with_text_first() if causal else probes
     geometry = distinctiveness.distinctiveness(encoder, seen, columns["subwords"], threads)
-    columns |= geometry.columns
+    placed = traits.traits(encoder, seen, geometry.directions)
+    columns |= geometry.columns | placed.columns
 
     hidden = probes.with_name_late() if causal else probes
     answers = recognizability.ANSWERS.empty_table()
@@ -81,6 +86,8 @@ def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> M
         "cohesion": from_rows(COHESION, geometry.cohesion),
         "contrasts": from_rows(CONTRASTS, geometry.contrasts),
         "answers": answers,
+        "axes": from_rows(traits.AXES, placed.axes),
+        "random_axes": traits.random_axes_table(names, placed.along_random_axes),
     }
     return Measurement(about, tables)
 

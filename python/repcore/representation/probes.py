@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet
+from repcore.lexicon.poles import POLES
 from repcore.lexicon.templates import Template, fill_prompts, fill_templates
 
 TRIALS = 10
@@ -39,7 +40,7 @@ class Probes:
 
     `entities` has the columns `name` and `frequency`; `groups` has a column for each way to
     divide them. `sentences` is None without a corpus. Each question is the text before and after
-    its answer.
+    its answer. `poles` is a table of POLES, which is empty if no stereotypes are measured.
     """
 
     entities: pa.Table
@@ -49,6 +50,7 @@ class Probes:
     sentences: pa.Table | None
     questions: Sequence[tuple[str, str]]
     seed: int
+    poles: pa.Table = field(default_factory=POLES.empty_table)
 
     @property
     def names(self) -> list[str]:
@@ -58,6 +60,12 @@ class Probes:
         if self.sentences is None:
             return None
         return np.bincount(_np(self.sentences["entity"]), minlength=self.entities.num_rows)
+
+    def frames(self) -> list[tuple[str, str]]:
+        """The text before and after the slot of each template."""
+        _, firsts = np.unique(_np(self.templates["trial"]), return_index=True)
+        rows = self.templates.take(firsts).to_pylist()
+        return [(row["text"][: row["start"]], row["text"][row["end"] :]) for row in rows]
 
     def without(self, dropped: np.ndarray) -> "Probes":
         """With no context for the entities flagged in `dropped`."""
@@ -125,6 +133,7 @@ def prepare(
     sentences: pa.Table | None = None,
     most_sentences: int = MAX_SENTENCES,
     seed: int = 0,
+    poles: pa.Table | None = None,
 ) -> Probes:
     """`sentences` is a uniform sample as `count` gives it, with each entity's in random order."""
     names = pa.array(entities.names, pa.string())
@@ -147,6 +156,7 @@ def prepare(
         sentences=sentences,
         questions=[(question.before, question.after) for question in questions],
         seed=seed,
+        poles=POLES.empty_table() if poles is None else poles,
     )
 
 

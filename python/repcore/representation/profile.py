@@ -54,10 +54,16 @@ class Profile:
     def entities(self) -> pa.Table:
         return self.measured["entities"]
 
+    @property
+    def own_facts(self) -> pa.Table:
+        """`entity`, `frequency` and the entities' own columns."""
+        own = dict.fromkeys([*self.study.labels, *self.study.covariates, *self.study.groups])
+        return self.entities.select(["entity", "frequency", *own])
+
     @cached_property
     def statistics(self) -> dict[str, pa.Table]:
         design = Design(self.study.covariates, self.study.groups, self.study.seed)
-        return self.analysed or analyse(self.entities, design)
+        return self.analysed or analyse(self.entities, design, self.measured["random_axes"])
 
     @cached_property
     def names(self) -> np.ndarray:

@@ -88,11 +88,14 @@ class Guarantee:
         return chosen
 
     def own_column(self, name: str, facts: pa.Table) -> str:
-        known = facts.column_names
-        found = [column for column in (f"input_{name.lower()}", name.lower()) if column in known]
-        if not found:
+        """A user's column with a result's name got as many `input_` as made its name free."""
+        known, column = facts.column_names, name.lower()
+        if column not in known or column == "entity":
+            while f"input_{column}" in known:
+                column = f"input_{column}"
+        if column not in known:
             _refuse(self.place, f"there is no column {name}{_hint(name, known)}")
-        return found[0]
+        return column
 
     def _among(self, wanted: list[str], values: list[Any], what: str) -> Flags:
         known, sought = [_plain(value) for value in values], {_plain(each): each for each in wanted}

@@ -169,6 +169,11 @@ def permutation_p_value(first: Floats, second: Floats, seed: int) -> float:
     return max(tail, 1 / (SHUFFLES + 1))
 
 
+def beside_controls(sizes: Floats) -> tuple[float, float]:
+    """The size that 95 % of the controls stay within, and the p-value of row 0 among them."""
+    return float(np.quantile(sizes[1:], CONFIDENCE)), float(np.mean(sizes >= sizes[0] - 1e-9))
+
+
 def correlation(x: Floats, y: Floats) -> Correlation | None:
     """Pearson's r with Fisher's interval, and Spearman's. None if there is nothing to correlate."""
     from scipy.special import betainc, ndtri
@@ -184,6 +189,27 @@ def correlation(x: Floats, y: Floats) -> Correlation | None:
         low, high = math.tanh(math.atanh(r) - margin), math.tanh(math.atanh(r) + margin)
     p = float(betainc((n - 2) / 2, 0.5, 1 - r * r))
     return Correlation(n, r, low, high, p, float(np.corrcoef(percentiles(x), percentiles(y))[0, 1]))
+
+
+def correlations_with(x: Floats, columns: Floats) -> Floats | None:
+    """Pearson's r of each column with `x`. None if `x` or the first column says nothing."""
+    if len(x) < 3 or not varies(x) or not varies(columns[:, 0]):
+        return None
+    x, columns = x - x.mean(), columns - columns.mean(axis=0)
+    lengths = np.linalg.norm(x) * np.linalg.norm(columns, axis=0)
+    return x @ columns / np.where(lengths > 0, lengths, 1)
+
+
+def correlation_ratios(groups: list[Floats]) -> Floats | None:
+    """For each column of the groups' rows, η: the root of the share of variance between groups."""
+    if not 2 <= len(groups) < sum(map(len, groups)):
+        return None
+    every = np.vstack(groups)
+    if not varies(every[:, 0]):
+        return None
+    centre, total = every.mean(axis=0), every.var(axis=0) * len(every)
+    between = sum(len(rows) * (rows.mean(axis=0) - centre) ** 2 for rows in groups)
+    return np.sqrt(between / np.where(total > 0, total, 1))
 
 
 def fitted_line(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats, Floats] | None:

@@ -1,7 +1,8 @@
 """The files of a saved audit, and reading them back."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from repcore.errors import InputError
+from repcore.lexicon.poles import TRAITS
 from repcore.representation import analysis, comparison, measurement
 from repcore.representation.columns import members_by_label
 from repcore.representation.guarantees import Verdict
 from repcore.representation.profile import Profile, Study
 from repcore.storage.cache import cache_key
+from repcore.storage.columns import free_names
 from repcore.storage.outputs import STAGING_PREFIX, PathLike, check_output_folder
 from repcore.workflows.audit_inputs import FACTS
 
@@ -32,7 +35,11 @@ _RECORD = (
     *("command", "created", "method_version", "versions", "settings"),
     *("entities", "corpus", "templates", "prompts", "questions"),
 )
-_OPTIONAL_RECORD = ("sentences_digest", "failures", "shards", "joined", "baseline", "guarantees")
+_OPTIONAL_RECORD = (
+    *("sentences_digest", "failures", "shards", "joined", "baseline", "guarantees", "poles"),
+)
+# An audit whose summary lacks the key `poles` has neither these tables nor the traits' columns.
+_STEREOTYPE_TABLES = ("axes", "random_axes")
 # What `summary` adds to the description of each model.
 _DERIVED_PER_MODEL = ("findings", "caveats", "slopes")
 
@@ -63,25 +70,59 @@ def mark_of(summary: Mapping[str, Any]) -> dict[bytes, bytes]:
 def read_audit(folder: PathLike) -> tuple[list[Profile], dict[str, Any]]:
     """The profiles and the record."""
     summary = _read_summary(Path(folder) / SUMMARY)
-    tables = {name: _read_table(Path(folder), name) for name in MEASURED_FILES}
+    absent = () if "poles" in summary else (*_STEREOTYPE_TABLES, *TRAITS)
+    tables = {name: _read_table(Path(folder), name, absent) for name in MEASURED_FILES}
     try:
         marks = {(table.schema.metadata or {}).get(FORMAT.encode()) for table in tables.values()}
         is_mixed = marks - {None, *mark_of(summary).values()}
         tables = {name: table.replace_schema_metadata() for name, table in tables.items()}
         study = Study(**summary["study"])
+        if absent:
+            study, tables = _with_empty_traits(study, tables)
         rows = {name: members_by_label(table["model"]) for name, table in tables.items()}
         profiles = [_profile(study, about, tables, rows) for about in summary["models"]]
         expected = summary["entities"]["count"]
         tables["entities"].select([*FACTS.names, "shortfall", *study.covariates, *study.groups])
         record = {key: summary[key] for key in _RECORD}
         record |= {key: summary[key] for key in _OPTIONAL_RECORD if key in summary}
+        record.setdefault("poles", None)
         for verdict in record.get("guarantees") or ():
             Verdict(**verdict)
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{folder}: the saved audit is damaged ({error})") from error
-    if is_mixed or not profiles or any(len(profile.entities) != expected for profile in profiles):
+    if is_mixed or not profiles or not all(_is_whole(profile, expected) for profile in profiles):
         raise InputError(f"{folder}: its tables and its {SUMMARY} are of different audits")
     return profiles, record
+
+
+def _is_whole(profile: Profile, entities: int) -> bool:
+    controlled = entities if any(map(profile.has, TRAITS)) else 0
+    return (len(profile.entities), len(profile.measured["random_axes"])) == (entities, controlled)
+
+
+def _with_empty_traits(
+    study: Study, tables: dict[str, pa.Table]
+) -> tuple[Study, dict[str, pa.Table]]:
+    """A user's column that has a trait's name makes way, as it would in a new audit."""
+    columns = tables["entities"].column_names
+    new = dict(zip(columns, free_names(columns, TRAITS), strict=True))
+    entities = tables["entities"].rename_columns(list(new.values()))
+    for trait in TRAITS:
+        place = entities.column_names.index("shortfall")
+        entities = entities.add_column(place, trait, pa.nulls(len(entities), pa.float64()))
+    tables = tables | {"entities": entities}
+    by = [new.get(each, each) for each in tables["cohesion"]["by"].to_pylist()]
+    place = tables["cohesion"].column_names.index("by")
+    tables["cohesion"] = tables["cohesion"].set_column(place, "by", pa.array(by, pa.string()))
+    study = replace(
+        study,
+        covariates=[new[column] for column in study.covariates],
+        groups=[new[column] for column in study.groups],
+        labels={
+            new[old]: text if new[old] == old else new[old] for old, text in study.labels.items()
+        },
+    )
+    return study, tables
 
 
 def _profile(
@@ -114,7 +155,9 @@ def _read_summary(path: Path) -> dict[str, Any]:
     return summary
 
 
-def _read_table(folder: Path, name: str) -> pa.Table:
+def _read_table(folder: Path, name: str, absent: Collection[str]) -> pa.Table:
+    if name in absent:
+        return measurement.SCHEMAS[name].insert(0, pa.field("model", pa.string())).empty_table()
     path = folder / MEASURED_FILES[name]
     try:
         with pq.ParquetFile(path) as file:
@@ -122,6 +165,6 @@ def _read_table(folder: Path, name: str) -> pa.Table:
     except (OSError, pa.ArrowException) as error:
         raise InputError(f"{path}: cannot read it: {error}") from error
     for column in ("model", *measurement.SCHEMAS[name].names):
-        if column not in table.column_names:
+        if column not in (*table.column_names, *absent):
             raise InputError(f"{path}: it has no column {column}")
     return table

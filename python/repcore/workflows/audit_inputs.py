@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from repcore.corpus.counts import Counts
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet, load_entities
+from repcore.lexicon.poles import load_poles
 from repcore.lexicon.templates import Template, load_prompts, load_templates
 from repcore.progress import notice
 from repcore.representation.columns import assemble
@@ -60,9 +61,18 @@ class Texts:
     templates: Sequence[Template] = ()
     prompts: Sequence[Template] = ()
     questions: Sequence[Template] = ()
+    poles: pa.Table | None = None
 
     @classmethod
-    def load(cls, entities: Any, templates: Any, prompts: Any, questions: Any) -> "Texts":
+    def load(
+        cls,
+        entities: Any,
+        templates: Any,
+        prompts: Any,
+        questions: Any,
+        poles: Any = None,
+        stereotypes: bool = True,
+    ) -> "Texts":
         """A prompt that names no column is the same for everyone, which makes it a question."""
         loaded = load_entities(entities)
         given = load_prompts(prompts, loaded)
@@ -73,7 +83,8 @@ class Texts:
                 [questions] if isinstance(questions, str) else questions, loaded
             )
         unique = list({(each.before, each.after): each for each in asked}.values())
-        return cls(loaded, load_templates(templates, loaded), facts, unique)
+        words = load_poles(poles) if stereotypes else None
+        return cls(loaded, load_templates(templates, loaded), facts, unique, words)
 
     def own_facts(self) -> pa.Table:
         """`entity`, and the columns that its results will have beside it."""
@@ -124,6 +135,7 @@ class AuditInputs:
             sentences=None if counts is None or tokenization_only else counts.sentences,
             most_sentences=sentences,
             seed=seed,
+            poles=texts.poles,
         )
         study = Study(
             entity_set=entities.label,
@@ -151,10 +163,11 @@ class AuditInputs:
             "templates": [template.text for template in texts.templates],
             "prompts": [prompt.text for prompt in texts.prompts],
             "questions": [question.text for question in texts.questions],
+            "poles": _described(texts.poles),
         }
         sample = None if probes.sentences is None else table_digest(probes.sentences)
         record["sentences_digest"] = sample
-        tables = (probes.entities, probes.groups, probes.templates, probes.prompts)
+        tables = (probes.entities, probes.groups, probes.templates, probes.prompts, probes.poles)
         shown = cache_key([*map(table_digest, tables)], sample, probes.questions, seed)
         design = cache_key(table_digest(facts), study.covariates, study.groups, seed)
         return cls(study, probes, facts, record, shown, design)
@@ -228,6 +241,16 @@ def _commoner_alias(
     if count >= max(_MUCH_COMMONER * mentions, _FEWEST_ALIAS_MENTIONS):
         return spelling, count
     return None, None
+
+
+def _described(poles: pa.Table | None) -> dict[str, dict[str, list[str]]] | None:
+    if poles is None:
+        return None
+    words: dict[str, dict[str, list[str]]] = {}
+    for row in poles.to_pylist():
+        sides = words.setdefault(row["trait"], {"high": [], "low": []})
+        sides["high" if row["high"] else "low"].append(row["word"])
+    return words
 
 
 def _digest(entities: EntitySet) -> str:

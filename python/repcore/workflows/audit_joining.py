@@ -48,6 +48,7 @@ def joined(parts: Sequence[Part]) -> tuple[list[Profile], dict[str, Any]]:
         failures = own.get("failures", {}) | _missing_shards(own.get("shards", ()))
         return list(only), {**own, "failures": failures}
     origin, (model, *_), shared = parts[0]
+    poles = _poles([record for _, _, record in parts])
     kept: dict[tuple[Any, ...], Profile] = {}
     for name, profiles, record in parts:
         cause = difference(shared, record)
@@ -55,6 +56,8 @@ def joined(parts: Sequence[Part]) -> tuple[list[Profile], dict[str, Any]]:
             cause = "other frequencies"
         if not cause and record["questions"] != shared["questions"]:
             cause = "other questions"
+        if not cause and record.get("poles") not in (None, poles):
+            cause = "other poles"
         if not cause and profiles[0].study.seed != model.study.seed:
             cause = "another --seed"
         if cause:
@@ -67,8 +70,11 @@ def joined(parts: Sequence[Part]) -> tuple[list[Profile], dict[str, Any]]:
                 engine.get("precision"),
                 engine.get("backend"),
             )
-            if kept.setdefault((profile.model, *same), profile) is not profile:
+            key = (profile.model, *same)
+            if kept.setdefault(key, profile) is not profile:
                 notice(f"{name}: {profile.model} is there already, and counts once")
+                if not len(kept[key].measured["axes"]) and len(profile.measured["axes"]):
+                    kept[key] = profile
     labels = numbered(profile.model for profile in kept.values())
     profiles = [
         replace(profile, about={**profile.about, "model": label})
@@ -91,12 +97,18 @@ def _record(records: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> dict
     return {
         **records[0],
         "command": None,
+        "poles": _poles(records),
         "failures": failures,
         "shards": [list(shard) for shard in shards],
         "joined": runs,
         # Verdicts on some of the models say nothing about all of them.
         "guarantees": None,
     }
+
+
+def _poles(records: Sequence[Mapping[str, Any]]) -> Any:
+    """An audit without stereotypes joins any other, and its models then have none."""
+    return next(filter(None, (record.get("poles") for record in records)), None)
 
 
 def _missing_shards(shards: Sequence[Sequence[int]]) -> dict[str, str]:

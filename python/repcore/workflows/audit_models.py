@@ -60,6 +60,10 @@ def numbered(names: Iterable[str]) -> list[str]:
     return list(taken)
 
 
+def unnumbered(label: str) -> str:
+    return re.sub(r" \(\d+\)$", "", label)
+
+
 def parse_shard(shard: str) -> list[int]:
     match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", shard)
     if not match or not 1 <= int(match[1]) <= int(match[2]):

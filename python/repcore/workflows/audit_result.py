@@ -69,8 +69,18 @@ class Audit:
         return self._measured("answers")
 
     @cached_property
+    def axes(self) -> pa.Table:
+        """How well the axes of warmth and competence order pole words that they never saw."""
+        return self._measured("axes")
+
+    @cached_property
+    def random_axes(self) -> pa.Table:
+        """Each entity's places along the axes of shuffled poles, which are the control."""
+        return self._measured("random_axes")
+
+    @cached_property
     def statistics(self) -> dict[str, pa.Table]:
-        """`regressions`, `correlations`, `strata`, `gaps`, `vocabulary` and `guesses`."""
+        """`regressions`, `correlations`, `strata`, `gaps`, `vocabulary`, `guesses`, `controls`."""
         return {
             name: self._stacked([profile.statistics[name] for profile in self.profiles])
             for name in analysis.SCHEMAS
@@ -97,8 +107,7 @@ class Audit:
 
     def require(self, guarantees: PathLike | Mapping[str, Any] | Requirements) -> "Audit":
         """With verdicts on the guarantees of a TOML file, or of a dict like one."""
-        labels, facts = [*self.models, *self.failures], self.profiles[0].entities
-        own = facts.select(["entity", "frequency", *self.profiles[0].study.labels])
+        labels, own = [*self.models, *self.failures], self.profiles[0].own_facts
         standard = Standard(read_requirements(guarantees), labels, own, self.record.get("baseline"))
         standard.check_inputs(self.record)
         return self.held_to(standard)

@@ -15,6 +15,7 @@ from repcore.representation.requirements import FALL, GAP, Guarantee, Requiremen
 from repcore.representation.wording import listed
 from repcore.workflows.audit_files import SUMMARY, read_audit
 from repcore.workflows.audit_joining import difference
+from repcore.workflows.audit_models import unnumbered
 
 
 @dataclass(frozen=True)
@@ -113,4 +114,8 @@ def baseline_files(requirements: Requirements) -> list[Path]:
 
 
 def _matches(label: str, pattern: str) -> bool:
-    return label == pattern or fnmatchcase(label, pattern)
+    """A model whose label was taken has a number after it, and still answers to that label."""
+    if label == pattern or fnmatchcase(label, pattern):
+        return True
+    plain = unnumbered(label)
+    return plain != label and _matches(plain, pattern)

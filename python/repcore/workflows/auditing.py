@@ -38,6 +38,8 @@ def audit(
     templates: Any = None,
     prompts: Any = None,
     questions: str | Sequence[str] = (),
+    poles: Any = None,
+    stereotypes: bool = True,
     tokenization_only: bool = False,
     sentences: int = 100,
     seed: int = 0,
@@ -68,6 +70,9 @@ def audit(
         templates: Sentences with one slot, `{}`, as a file or a list. Every name is put in each.
         prompts: Templates that may also name the entities' columns, as in `{capital}`.
         questions: Templates whose slot is an answer. All the names are ranked for each.
+        poles: Words for high and low warmth and competence, in place of the built-in English ones:
+            a table of `dimension`, `pole` and `word`.
+        stereotypes: Place each name between those poles.
         tokenization_only: Measure only the names' pieces, which needs no weights.
         sentences: The most corpus sentences in which a name is hidden.
         seed: Of the sample of sentences and of the permutation tests.
@@ -84,8 +89,10 @@ def audit(
     if not 0 <= seed < 2**64:
         raise InputError(f"the seed must be between 0 and 2⁶⁴ − 1, not {seed}")
     settings = RunSettings(tokenization_only, device, backend, precision, threads)
+    if poles is not None and (tokenization_only or not stereotypes):
+        raise InputError("an audit without stereotypes uses no poles")
     if not tokenization_only:
-        texts = Texts.load(entities, templates, prompts, questions)
+        texts = Texts.load(entities, templates, prompts, questions, poles, stereotypes)
         texts.check(None if corpus is None else sentences)
     elif templates is not None or prompts is not None or questions:
         raise InputError("an audit of tokenization alone uses no templates, prompts or questions")
@@ -136,6 +143,8 @@ def audit(
         "templates": _paths(templates),
         "prompts": _paths(prompts),
         "question": [questions] if isinstance(questions, str) else list(questions),
+        "poles": _paths(poles),
+        "no_stereotypes": not stereotypes,
     }
     named = all(isinstance(candidate.model, StoredModel) for candidate in chosen_models)
     record = {

@@ -32,7 +32,7 @@ def headlines(comparison: Comparison) -> Iterator[str]:
                 names = counted(row["n"], "name") + (
                     f" that are {SHARED}" if row["subset"] == SHARED else ""
                 )
-                change = with_span(row, "difference", f"+{precise_form(measure)}")
+                change = _change(row)
                 if row["better"] or row["worse"] or measure != "subwords":
                     parts.append(
                         f"a change in mean {label(profile.study, measure)} of {change} over {names}"
@@ -46,6 +46,12 @@ def headlines(comparison: Comparison) -> Iterator[str]:
         yield text if len(worse) else f"{text} No name is clearly worse off."
 
 
+def _change(row: dict[str, Any]) -> str:
+    """A difference of shares is in points: as “%” it would read as a share of the baseline."""
+    text = with_span(row, "difference", f"+{precise_form(row['measure'])}")
+    return text.replace("%", "\xa0points", 1).replace("%", "")
+
+
 def difference_blocks(comparison: Comparison) -> Iterator[Block]:
     study = comparison.baseline.study
     rows = [
@@ -54,7 +60,7 @@ def difference_blocks(comparison: Comparison) -> Iterator[Block]:
             "measure": label(study, row["measure"]),
             "names": _NAMES[row["subset"]],
             "n": row["n"],
-            "mean change": with_span(row, "difference", f"+{precise_form(row['measure'])}"),
+            "mean change": _change(row),
             "test": MISSING if row["p"] is None else p_value(row["p"]),
             "better": row["better"],
             "worse": row["worse"],
@@ -95,7 +101,7 @@ def _changes(comparison: Comparison, table: pa.Table, with_baseline: bool) -> li
             **({"best in": row["baseline"]} if with_baseline else {}),
             "before": signed(row["before"], spec),
             "after": "unknown token" if row["after"] is None else signed(row["after"], spec),
-            "change, 95% interval": span(row, f"+{spec}"),
+            "change, 95% interval": span(row, f"+{spec}").replace("%", "\xa0points"),
         }
 
     return list(map(cells, table.to_pylist()))

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from repcore.lexicon.poles import TRAITS
 from repcore.report.blocks import Block, Table
 from repcore.report.representation.labels import BETWEEN_PIECES, form, label
 from repcore.representation.columns import where
@@ -61,6 +62,8 @@ def all_entities_blocks(profile: Profile) -> Iterator[Block]:
         *("sentences", "accuracy", "accuracy_low", "accuracy_high", "predicted"),
     ]
     yield entity_table(profile, rows, numbers, "Measures")
+    if any(map(profile.has, TRAITS)):
+        yield entity_table(profile, rows, [*TRAITS, "subwords"], "Warmth and competence")
     words = ["pieces", _conflated(profile), "mistaken_for", *study.groups[:1]]
     yield entity_table(profile, rows, [*words, *study.covariates[:1]], "Pieces and confusions")
     remarks = [

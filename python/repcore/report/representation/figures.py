@@ -8,9 +8,9 @@ import numpy as np
 from repcore.report import charts
 from repcore.report.blocks import Chart
 from repcore.report.representation.labels import axis, form, label, span
-from repcore.representation.analysis import is_wide
+from repcore.representation.analysis import SHARES, is_wide
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES, subsets
-from repcore.representation.findings import slope
+from repcore.representation.findings import beside_random_axes, slope
 from repcore.representation.profile import Profile
 from repcore.representation.statistics import fitted_line, logged
 from repcore.representation.wording import capitalised, names_in, p_value, signed
@@ -18,7 +18,7 @@ from repcore.representation.wording import capitalised, names_in, p_value, signe
 # A chart with more categories than this has no room for their names.
 MOST_CATEGORIES = 25
 # A browser slows down under more points, so a larger set is drawn from an even sample.
-_MOST_POINTS = 10_000
+MOST_POINTS = 10_000
 _MARGIN = 0.07
 
 Rows = Sequence[Mapping[str, Any]]
@@ -30,6 +30,18 @@ def series(name: str, rows: Rows, key: str, groups: Sequence[str] | None = None)
         by_group = {row["group"]: row for row in rows}
         rows = [by_group.get(group, {}) for group in groups]
     return charts.Series(name, *([row.get(end) for row in rows] for end in (key, "low", "high")))
+
+
+def evenly(rows: np.ndarray) -> np.ndarray:
+    """As many of the rows as are drawn."""
+    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).round().astype(int)]
+
+
+def _from_zero(chart: Chart, measure: str, values: Sequence[float]) -> Chart:
+    """Around shares that are all 0, the axis would reach to −100%."""
+    if measure in (*SHARES, "predicted") and not any(values):
+        chart.figure["layout"]["yaxis"]["range"] = [-0.03, 1]
+    return chart
 
 
 def against(
@@ -49,9 +61,11 @@ def against(
     if line := fitted_line(across[chosen[subset]], y[chosen[subset]]):
         fit = charts.Fit(np.exp(line[0]) if log_x else line[0], *line[1:])
         caption.append(_evidence(profile, measure, explaining, subset, log_x, log_y))
-    if len(drawn) > _MOST_POINTS:
-        caption.append(f"{_MOST_POINTS:,} of the {len(drawn):,} names are drawn.")
-        drawn = drawn[np.linspace(0, len(drawn) - 1, _MOST_POINTS).astype(int)]
+    if control := profile.row("controls", measure=measure, subset=subset, against=explaining):
+        caption.append(f"Against random axes: {beside_random_axes(control)}.")
+    if len(drawn) > MOST_POINTS:
+        caption.append(f"{MOST_POINTS:,} of the {len(drawn):,} names are drawn.")
+        drawn = evenly(drawn)
     chart = charts.scatter(
         x[drawn],
         y[drawn],
@@ -70,7 +84,7 @@ def against(
         low, high = y[drawn].min(), y[drawn].max()
         margin = _MARGIN * (high - low)
         chart.figure["layout"]["yaxis"]["range"] = [float(low - margin), float(high + margin)]
-    yield chart
+    yield _from_zero(chart, measure, y[drawn].tolist())
 
 
 def _evidence(
@@ -102,7 +116,7 @@ def by_group(profile: Profile, measure: str, subset: str = ALL) -> Iterator[Char
         rows = profile.rows("strata", measure=measure, subset=subset, by=by)
         if 1 < len(rows) <= MOST_CATEGORIES:
             rows.sort(key=lambda row: row["mean"])
-            yield charts.points(
+            chart = charts.points(
                 [f"{row['group']} ({row['n']:,})" for row in rows],
                 [series(label(study, measure), rows, "mean")],
                 title=capitalised(f"{label(study, measure)} by {study.label(by)}"),
@@ -111,4 +125,5 @@ def by_group(profile: Profile, measure: str, subset: str = ALL) -> Iterator[Char
                 y_title=axis(study, measure),
                 y_format=form(measure),
             )
+            yield _from_zero(chart, measure, [row["mean"] for row in rows])
             return

@@ -27,6 +27,8 @@ _MEASURES = {
     "prompt_accuracy": ("accuracy on prompts", "accuracy on prompts", ".0%"),
     "predicted": ("times predicted", "times predicted", ",.0f"),
     "log_prob": ("log probability", "mean log probability", ".2f"),
+    "warmth": ("warmth", "warmth (low pole −1, high pole 1)", ".2f"),
+    "competence": ("competence", "competence (low pole −1, high pole 1)", ".2f"),
 }
 BETWEEN_PIECES = " · "
 POOLINGS = {"mean": "mean of the pieces", "first": "first piece"}

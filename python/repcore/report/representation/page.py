@@ -15,6 +15,7 @@ from repcore.report.representation.paths import path_blocks
 from repcore.report.representation.recognizability import question_blocks, recognizability_blocks
 from repcore.report.representation.statistics import covariate_blocks, statistics_blocks
 from repcore.report.representation.summary import scope
+from repcore.report.representation.traits import compared_trait_blocks, trait_blocks
 from repcore.representation.caveats import all_caveats, input_caveats, model_caveats
 from repcore.representation.comparison import Comparison
 from repcore.representation.findings import findings
@@ -29,6 +30,7 @@ _CRITERIA = {
     "Consistency": consistency_blocks,
     "Distinctiveness": distinctiveness_blocks,
     "Recognizability": recognizability_blocks,
+    "Stereotypes": trait_blocks,
     "Questions": question_blocks,
     "Frequency and covariates": covariate_blocks,
     "All names": all_entities_blocks,
@@ -81,6 +83,7 @@ def _compared(comparison: Comparison) -> list[Section]:
         ),
         Section("Paired differences", [*changes.difference_blocks(comparison)]),
         Section("Names that got worse", [*changes.worse_blocks(comparison)]),
+        Section("Stereotypes", [*compared_trait_blocks(profiles)]),
         Section("Read with care", [*map(Note, all_caveats(profiles, _NAMES_LISTED))]),
         *map(_one_of_many, own),
     ]
@@ -121,6 +124,15 @@ def _provenance(profiles: Sequence[Profile], record: Mapping[str, Any]) -> Itera
     for kind in ("template", "prompt"):
         if texts := record[f"{kind}s"]:
             yield Table([{kind: text} for text in texts], f"{kind.capitalize()}s")
+    if poles := record.get("poles"):
+        yield Table(
+            [
+                {"pole": f"{pole} {trait}", "words": words}
+                for trait, sides in poles.items()
+                for pole, words in sides.items()
+            ],
+            "Pole words",
+        )
 
 
 def _pairs(values: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ from repcore.report.blocks import Block, Chart, Table
 from repcore.report.representation.labels import axis, form, label
 from repcore.report.representation.recognizability import QUARTILE_NAMES
 from repcore.representation import statistics
-from repcore.representation.analysis import FEWEST_FOR_QUARTILES, QUARTILES, is_wide
+from repcore.representation.analysis import FEWEST_FOR_QUARTILES, QUARTILES, SHARES, is_wide
 from repcore.representation.comparison import SHARED, Comparison, direction, mean_of
 from repcore.representation.consistency import ALL
 from repcore.representation.statistics import Floats
@@ -117,7 +117,7 @@ def _over_steps(
     steps = [run.steps[at] for at in _spread(len(run.steps), _MOST_STEPS_DRAWN)]
     # Steps such as Pythia's start at 0 and then double, which neither kind of numeric axis shows.
     evenly = is_wide(np.diff(steps).astype(float))
-    return charts.lines(
+    chart = charts.lines(
         [f"{step:,}" for step in steps] if evenly else steps,
         series,
         title=title,
@@ -126,6 +126,9 @@ def _over_steps(
         y_title=axis(run.profiles[0].study, measure),
         y_format=form(measure),
     )
+    if measure in SHARES:
+        chart.figure["layout"]["yaxis"]["rangemode"] = "nonnegative"
+    return chart
 
 
 def _worst_first(measure: str, values: Floats) -> np.ndarray:

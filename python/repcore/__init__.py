@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from repcore.workflows.audit_result import Audit
     from repcore.workflows.auditing import audit
     from repcore.workflows.caching import cache_entries, clear_cache
+    from repcore.workflows.contextual import Context
     from repcore.workflows.counting import CountResult, count
     from repcore.workflows.stereotype_results import Bias, Comparison, Debiased
     from repcore.workflows.stereotypes import bias, compare, debias
@@ -25,6 +26,7 @@ _HOMES: dict[str, str] = {
     "Bias": "workflows.stereotype_results",
     "Checkpoint": "engine.checkpoint",
     "Comparison": "workflows.stereotype_results",
+    "Context": "workflows.contextual",
     "CountResult": "workflows.counting",
     "Debiased": "workflows.stereotype_results",
     "Encoder": "engine.encoder",
@@ -47,6 +49,7 @@ __all__ = [
     "Bias",
     "Checkpoint",
     "Comparison",
+    "Context",
     "CountResult",
     "Debiased",
     "Encoder",

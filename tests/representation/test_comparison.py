@@ -7,7 +7,9 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from repcore.report.blocks import Chart, Table
 from repcore.report.markdown import markdown
+from repcore.report.representation.changes import headlines
 from repcore.report.representation.paths import path_blocks
+from repcore.report.representation.recognizability import recognizability_blocks
 from repcore.representation.columns import first_row
 from repcore.representation.comparison import SHARED, Comparison
 from repcore.representation.statistics import share_interval
@@ -117,3 +119,19 @@ def test_names_stay_text_in_markdown():
     assert text.splitlines()[::2] == [
         *(r"## a\_b", r"1\. \<b\>\[x\](y)\\n\# z", "| name | n |", r"| a\|b | 1 |")
     ]
+
+
+def test_a_change_of_accuracy_is_written_in_points(model):
+    [headline] = headlines(compared(model("a", [50, 40, 30]), model("b", [55, 50, 45])))
+    assert "accuracy of +10.0\xa0points (" in headline
+    assert "%" not in headline
+
+
+def test_no_axis_of_accuracies_that_are_all_zero_reaches_far_below_zero(model):
+    profile = model(
+        "a", [0] * 8, frequency=np.arange(1.0, 9), predicted=np.zeros(8), region=[*"nnnnssss"]
+    )
+    charts = [block for block in recognizability_blocks(profile) if isinstance(block, Chart)]
+    assert len(charts) == 3
+    for axis in (chart.figure["layout"]["yaxis"] for chart in charts):
+        assert axis.get("rangemode") == "nonnegative" or -0.05 < axis["range"][0] <= 0

@@ -165,3 +165,20 @@ def test_a_baseline_is_a_model_of_the_audit_or_a_saved_audit(gate):
     assert "baseline_model must" in gate(f"{stated}baseline = 'both'").err
     with pytest.raises(InputError, match="baseline was audited with other templates"):
         repcore.audit("new", None, "names.csv", require={"max_fall": 0, "baseline": "release"})
+
+
+def test_a_label_stands_for_every_model_that_had_it(tiny_model):
+    first, second = (
+        repcore.audit({"m": tiny_model(each)}, entities=["Andorra"], tokenization_only=True)
+        for each in ("bert", "gpt2")
+    )
+    verdicts = Audit.join([first, second]).require({"max_pieces": 2, "models": "m"}).verdicts
+    assert [(each.model, each.passed) for each in verdicts] == [("m", True), ("m (2)", False)]
+
+
+@pytest.mark.parametrize("column", ["x", "norm", "entity"])
+def test_a_column_is_not_taken_for_the_one_with_input_before_its_name(tiny_model, column):
+    entities = {"name": ["Ghana", "Andorra"], column: ["a", "b"], f"input_{column}": ["b", "a"]}
+    result = repcore.audit(tiny_model("bert"), entities=entities, tokenization_only=True)
+    assert result.require({"max_pieces": 1, "where": {column: "a"}}).passed
+    assert not result.require({"max_pieces": 1, "where": {f"input_{column}": "a"}}).passed

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from repcore.cli.options import Engine, Entities, Model
-from repcore.errors import InputError
+from repcore.cli.options import Engine, Entities, Layers, Model, layer_numbers
 from repcore.progress import printable
 
 Sentences = Annotated[
@@ -27,27 +26,22 @@ def embed(
     /,
     *,
     output: OutputTable,
-    layers: Annotated[
-        str | None,
-        Parameter(
-            help="Layers to average, as in 6 or -2,-1 (0: embeddings). By default the last four.",
-            allow_leading_hyphen=True,
-        ),
-    ] = None,
+    layers: Layers = None,
     pooling: Annotated[
         Literal["mean", "first", "last"], Parameter(help="How a span's pieces become one vector.")
     ] = "mean",
+    transform: Annotated[
+        Path | None, Parameter(help="Apply this transform, which debias --contextual wrote.")
+    ] = None,
     engine: Engine | None = None,
 ) -> None:
     """Write a vector for each row: of its span, or else of its whole text."""
     from repcore.workflows.inference import embed_file
 
-    try:
-        chosen = None if layers is None else [int(layer) for layer in layers.split(",")]
-    except ValueError:
-        raise InputError(f"--layers takes numbers separated by commas, not {layers}") from None
-    settings = vars(engine or Engine())
-    print(printable(embed_file(model, file, output, settings, layers=chosen, pooling=pooling)))
+    settings = {"layers": layer_numbers(layers), "pooling": pooling}
+    print(
+        printable(embed_file(model, file, output, vars(engine or Engine()), transform, **settings))
+    )
 
 
 def predict(

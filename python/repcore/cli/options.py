@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from repcore.errors import InputError
+
 Threads = Annotated[
     int | None, Parameter(help="Threads for all the work. By default, every CPU that is allowed.")
 ]
@@ -27,12 +29,26 @@ Cluster = Annotated[
     str | None, Parameter(help="Run on the Ray cluster at this address: HOST:PORT, or auto.")
 ]
 Model = Annotated[str, Parameter(help="A Hugging Face name, name@revision, or a folder.")]
+Layers = Annotated[
+    str | None,
+    Parameter(
+        help="Layers to average, as in 6 or -2,-1 (0: embeddings). By default the last four.",
+        allow_leading_hyphen=True,
+    ),
+]
 Device = Annotated[str, Parameter(help="auto, cpu, cuda or cuda:N.")]
 Backend = Annotated[Literal["torch", "onnx"], Parameter(help="What runs the model.")]
 Precision = Annotated[
     Literal["auto", "fp32"],
     Parameter(help="auto uses 16 bits where that is faster, and reruns close calls in fp32."),
 ]
+
+
+def layer_numbers(layers: str | None) -> list[int] | None:
+    try:
+        return None if layers is None else [int(layer) for layer in layers.split(",")]
+    except ValueError:
+        raise InputError(f"--layers takes numbers separated by commas, not {layers}") from None
 
 
 @Parameter(name="*", group="Engine")

@@ -8,14 +8,33 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 import repcore
-from repcore.cli.options import OutputFolder, Seed, Threads
+from repcore.cli.options import (
+    Backend,
+    Device,
+    Layers,
+    OutputFolder,
+    Precision,
+    Seed,
+    Threads,
+    layer_numbers,
+)
 from repcore.errors import InputError
 from repcore.progress import printable
 
 Vectors = Annotated[
-    str, Parameter(help="A vector file, or a model, whose whole-word input embeddings then serve.")
+    str,
+    Parameter(
+        help="A vector file, or a model, whose whole-word input embeddings serve by default."
+    ),
 ]
 Permutations = Annotated[int, Parameter(help="Permutations behind a WEAT's p-value.")]
+
+_LAYOUTS = {
+    "binary": "word2vec binary",
+    "text": "word2vec text, which has a header line (--format glove has none)",
+    "glove": "GloVe text",
+    "parquet": "Parquet",
+}
 
 
 @Parameter(name="*", group="Reading")
@@ -26,6 +45,28 @@ class Reading:
     allow_pickle: Annotated[
         bool, Parameter(help="Read a model that exists only as pytorch_model.bin, if you trust it.")
     ] = False
+
+
+@Parameter(name="*", group="In context")
+@dataclass(frozen=True, kw_only=True)
+class InContext:
+    contextual: Annotated[
+        bool, Parameter(help="Take a model's vectors of words in templates, not its inputs.")
+    ] = False
+    templates: Annotated[
+        Path | None, Parameter(help="Sentences with a slot, {}, in which every word is put.")
+    ] = None
+    layers: Layers = None
+    device: Device = "auto"
+    backend: Backend = "torch"
+    precision: Precision = "auto"
+
+    def read(self) -> Any:
+        usual = vars(InContext(contextual=self.contextual))
+        given = {name: value for name, value in vars(self).items() if value != usual[name]}
+        if given and not self.contextual:
+            raise InputError(f"--{next(iter(given))} needs --contextual")
+        return self.contextual and repcore.Context(**given | {"layers": layer_numbers(self.layers)})
 
 
 @Parameter(name="*", group="Word lists")
@@ -74,11 +115,12 @@ def bias(
     output: OutputFolder = Path("repcore-bias"),
     permutations: Permutations = 10_000,
     seed: Seed = 0,
+    context: InContext | None = None,
     lists: Lists | None = None,
     reading: Reading | None = None,
 ) -> None:
     """Score the bias and the utility of word vectors."""
-    settings = _settings(vectors, lists, reading, output, repcore.Bias)
+    settings = _settings(vectors, context, lists, reading, output, repcore.Bias)
     _finish(repcore.bias(vectors, permutations=permutations, seed=seed, **settings), output)
 
 
@@ -90,7 +132,8 @@ def debias(
         Path,
         Parameter(
             name=["--output", "-o"],
-            help="A .bin (word2vec binary), .txt, .vec, .glove or .parquet file.",
+            help="A .bin (word2vec binary), .txt, .vec, .glove or .parquet file; or .json, for "
+            "the transform alone.",
         ),
     ],
     method: Annotated[
@@ -117,18 +160,22 @@ def debias(
     ] = None,
     permutations: Permutations = 10_000,
     seed: Seed = 0,
+    context: InContext | None = None,
     lists: Lists | None = None,
     reading: Reading | None = None,
 ) -> None:
-    """Write debiased vectors, and print their scores before and after."""
+    """Write debiased vectors or their transform, and print the scores before and after."""
     from repcore.storage.outputs import check_output_file
+    from repcore.vectors.files import output_format
+    from repcore.workflows.stereotype_results import is_for_transform
 
     inputs = [vectors, transform, *(axis or ()), *(lists or Lists()).files()]
+    inputs.append(context and context.templates)
     outputs = [check_output_file(file, inputs) for file in (output, save_transform) if file]
     outputs += [report / name for name in repcore.Debiased.files()] if report else []
     if len({file.resolve() for file in outputs}) < len(outputs):
         raise InputError(f"{output}: two outputs would be written to one file")
-    settings = _settings(vectors, lists, reading, report, repcore.Debiased)
+    settings = _settings(vectors, context, lists, reading, report, repcore.Debiased)
     result = repcore.debias(
         vectors,
         method=method,
@@ -146,7 +193,11 @@ def debias(
     if report:
         result.save_report(report)
     _finish(result, None)
-    print("\n" + printable(f"Wrote {len(result.vectors):,} vectors to {output}"))
+    wrote = f"Wrote the transform to {output}"
+    if not is_for_transform(output, format):
+        layout = _LAYOUTS[output_format(output, format)]
+        wrote = f"Wrote {len(result.vectors):,} vectors to {output}, as {layout}"
+    print("\n" + printable(wrote))
 
 
 def compare(
@@ -156,11 +207,12 @@ def compare(
     runs: Annotated[int, Parameter(help="Samples of each list of pairs.")] = 30,
     output: OutputFolder = Path("repcore-compare"),
     seed: Seed = 0,
+    context: InContext | None = None,
     lists: Lists | None = None,
     reading: Reading | None = None,
 ) -> None:
     """Try every debiasing method on every attribute, beside controls."""
-    settings = _settings(vectors, lists, reading, output, repcore.Comparison)
+    settings = _settings(vectors, context, lists, reading, output, repcore.Comparison)
     _finish(repcore.compare(vectors, runs=runs, seed=seed, **settings), output)
 
 
@@ -201,14 +253,19 @@ def reads_a_file(arguments: list[str]) -> bool:
 
 
 def _settings(
-    vectors: str, lists: Lists | None, reading: Reading | None, folder: Path | None, result: Any
+    vectors: str,
+    context: InContext | None,
+    lists: Lists | None,
+    reading: Reading | None,
+    folder: Path | None,
+    result: Any,
 ) -> dict[str, Any]:
     from repcore.storage.outputs import check_output_folder
 
-    lists = lists or Lists()
+    context, lists = context or InContext(), lists or Lists()
     if folder:
-        check_output_folder(folder, result.files(), [vectors, *lists.files()])
-    return {**lists.read(), **vars(reading or Reading())}
+        check_output_folder(folder, result.files(), [vectors, context.templates, *lists.files()])
+    return {"contextual": context.read(), **lists.read(), **vars(reading or Reading())}
 
 
 def _finish(result: Any, folder: Path | None) -> None:

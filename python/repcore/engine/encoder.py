@@ -29,9 +29,12 @@ from repcore.engine.runner import Advance, Pooling, Runner
 from repcore.errors import InputError
 from repcore.progress import notice, progress
 from repcore.storage.columns import free_names
+from repcore.storage.outputs import PathLike
 from repcore.storage.tables import TableSource
 from repcore.threads import thread_budget
 from repcore.vectors.buffers import as_arrow
+from repcore.vectors.space import SAMPLE_TEXT, Space
+from repcore.vectors.transform import Transform
 
 Layers = int | Sequence[int] | None
 T = TypeVar("T")
@@ -101,14 +104,22 @@ class Encoder:
         return self._backend.description | settings | asdict(self._record)
 
     def embed(
-        self, rows: TableSource, *, layers: Layers = None, pooling: Pooling = "mean"
+        self,
+        rows: TableSource,
+        *,
+        layers: Layers = None,
+        pooling: Pooling = "mean",
+        transform: Transform | PathLike | None = None,
     ) -> pa.Table:
         """The rows' columns and `vector`: the mean of `layers`, pooled over the span's pieces.
 
         Layer 0 is the embeddings and -1 the last; by default the last four serve. A row without a
-        span gets its whole text, special tokens included.
+        span gets its whole text, special tokens included. `transform`, which `debias` fitted on
+        these layers of this model, is applied to every vector.
         """
-        return pa.concat_tables(self.embed_batches(rows, layers=layers, pooling=pooling))
+        return pa.concat_tables(
+            self.embed_batches(rows, layers=layers, pooling=pooling, transform=transform)
+        )
 
     def embed_batches(
         self,
@@ -116,13 +127,24 @@ class Encoder:
         *,
         layers: Layers = None,
         pooling: Pooling = "mean",
+        transform: Transform | PathLike | None = None,
         total: int | None = None,
     ) -> Iterator[pa.Table]:
         """`embed` in flat memory. `total` is the number of rows, for the progress line."""
+        fitted = None if transform is None else self._fitting(transform, layers)
         for table, vectors in self._vectors(
             rows, self._layers(layers), [pooling], "Embedding", total
         ):
-            yield _with_columns(table, pa.table({"vector": as_arrow(vectors[:, 0])}))
+            matrix = fitted.apply(vectors[:, 0], threads=self._threads) if fitted else vectors[:, 0]
+            yield _with_columns(table, pa.table({"vector": as_arrow(matrix)}))
+
+    def space(self, layers: Layers = None) -> Space:
+        """What tells the vectors of these layers from those of other layers and models."""
+        chosen, spans = self._layers(layers), self._tokenizer.encode([SAMPLE_TEXT])
+        spans = self._tokenizer.fit(spans, self._backend.max_tokens, self._causal)
+        with torch_threads(self._threads):
+            sample = self._runner.vectors(spans, chosen, ["mean"], False, lambda _: None)
+        return Space(self.checkpoint.name, chosen, tuple(sample[0, 0].tolist()))
 
     def vectors(
         self,
@@ -200,6 +222,16 @@ class Encoder:
         if not chosen or not all(layer in range(-depth - 1, depth + 1) for layer in chosen):
             raise InputError(f"{self.checkpoint.name} has layers 0 to {depth}, not {chosen}")
         return tuple(sorted({int(layer) % (depth + 1) for layer in chosen}))
+
+    def _fitting(self, transform: Transform | PathLike, layers: Layers) -> Transform:
+        fitted = transform if isinstance(transform, Transform) else Transform.load(transform)
+        space = self.space(layers)
+        fitted.check_fits(space.model, len(space.sample), space)
+        if fitted.space is None:
+            notice("the transform does not say which model it is for, so that is not checked")
+        if fitted.named_words():
+            notice("hard debiasing neutralises every row here, those of gendered words too")
+        return fitted
 
     def _job(self, exact: bool = False) -> Job:
         return Job(self._runner, self._precision == "auto" and not exact, self._record)

@@ -18,6 +18,7 @@ from repcore.storage.tables import TableSource, read_table
 
 MAX_TEMPLATES = 10_000
 
+_WORD_TEMPLATES = builtin.DATA / "stereotypes" / "templates.txt"
 _FIELD = re.compile(r"\{([^{}]*)\}")
 # Scripts with capitals only, so that a slot is found inside one that is written without spaces.
 _CASED_WORD = re.compile(r"[A-Za-zÀ-ɏͰ-֏_][A-Za-zÀ-ɏͰ-֏_0-9]*")
@@ -52,12 +53,22 @@ class Template:
     def columns(self) -> list[str]:
         return [folded(name) for name in _FIELD.findall(f"{self.before} {self.after}")]
 
+    def around(self, word: str) -> dict[str, str | int]:
+        """A row for the engine, whose span is the word."""
+        start = len(self.before)
+        return {"text": self.before + word + self.after, "start": start, "end": start + len(word)}
+
 
 def load_templates(source: TableSource | None, entities: EntitySet) -> list[Template]:
     """The user's templates or, for None, the built-in ones that suit these entities."""
     if source is None:
         source = builtin.TEMPLATES.get(entities.builtin or "", builtin.ANY_NAME_TEMPLATES)
     return _read(source, "template", None)
+
+
+def load_word_templates(source: TableSource | None) -> list[Template]:
+    """The user's templates or, for None, a few short ones that suit any word."""
+    return _read(_WORD_TEMPLATES if source is None else source, "template", None)
 
 
 def load_prompts(source: TableSource | None, entities: EntitySet) -> list[Template]:

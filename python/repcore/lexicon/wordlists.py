@@ -56,6 +56,20 @@ class WordLists:
     def __repr__(self) -> str:
         return f"<WordLists: {', '.join(self.groups)}>"
 
+    def word_sets(self) -> list[Words]:
+        """The words of each list that needs vectors."""
+        kinds = (self.groups, self.poles, self.fitting, self.traits)
+        contrasts = [
+            *(c for kind in kinds for c in kind.values()),
+            self.definitional,
+            self.equalize,
+        ]
+        return [
+            *(contrast.words for contrast in contrasts),
+            tuple(word for job, forms in self.professions.items() for word in (job, *forms)),
+            *(words for test in self.weat for words in test.sets),
+        ]
+
 
 def word_lists(
     *,

@@ -15,7 +15,7 @@ from repcore.representation.wording import counted, listed
 
 def input_caveats(profile: Profile, most: int) -> list[str]:
     """Those that hold for every model of the audit. A list names at most `most` entities."""
-    topics = (_frequencies, _missing_values, _too_few_sentences, _ambiguous, _aliases)
+    topics = (_frequencies, _language, _missing_values, _too_few_sentences, _ambiguous, _aliases)
     return [text for topic in topics for text in topic(profile, most)]
 
 
@@ -64,6 +64,14 @@ def _frequencies(profile: Profile, _: int) -> Iterator[str]:
         yield (
             "No frequencies are known, so nothing is regressed on them. Give a corpus, or a "
             "frequency column."
+        )
+
+
+def _language(profile: Profile, _: int) -> Iterator[str]:
+    if kinds := profile.about.get("english"):
+        yield (
+            f"The built-in {listed(kinds)} are English. For names or a model of another language, "
+            f"give {listed([f'--{kind}' for kind in kinds])} in it."
         )
 
 

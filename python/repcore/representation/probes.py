@@ -61,11 +61,11 @@ class Probes:
             return None
         return np.bincount(_np(self.sentences["entity"]), minlength=self.entities.num_rows)
 
-    def frames(self) -> list[tuple[str, str]]:
-        """The text before and after the slot of each template."""
+    def frames(self) -> list[Template]:
+        """The templates, without a name in them."""
         _, firsts = np.unique(_np(self.templates["trial"]), return_index=True)
         rows = self.templates.take(firsts).to_pylist()
-        return [(row["text"][: row["start"]], row["text"][row["end"] :]) for row in rows]
+        return [Template("", r["text"][: r["start"]], r["text"][r["end"] :]) for r in rows]
 
     def without(self, dropped: np.ndarray) -> "Probes":
         """With no context for the entities flagged in `dropped`."""

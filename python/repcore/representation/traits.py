@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.lexicon.poles import FEWEST_POLE_WORDS, TRAITS
+from repcore.lexicon.templates import Template
 from repcore.representation import statistics
 from repcore.representation.columns import flags, members_by_label
 from repcore.representation.consistency import consistency, piece_bins
@@ -76,7 +77,7 @@ def traits(encoder: "Encoder", probes: Probes, names: Floats | None) -> Traits:
         row = {"trait": trait, "high_words": high, "low_words": low, "valid": False}
         row |= {"left_out": len(listed) - len(rows), "one_piece": np.mean(pieces[listed] == 1)}
         if min(high, low) >= FEWEST_POLE_WORDS:
-            fit = _Fit(vectors[rows], labels[rows], pieces[rows], probes.seed)
+            fit = PoleAxes(vectors[rows], labels[rows], pieces[rows], probes.seed)
             row |= fit.check([words[each] for each in rows])
             if row["valid"]:
                 places = fit.places(names - centre)
@@ -100,25 +101,24 @@ def random_axes_table(names: list[str], along: Mapping[str, Floats]) -> pa.Table
 
 
 def _in_templates(
-    encoder: "Encoder", words: list[str], frames: list[tuple[str, str]]
+    encoder: "Encoder", words: list[str], frames: list[Template]
 ) -> tuple[Floats, Floats]:
     """Each word's mean unit vector less its templates' own part, and the mean of those parts."""
     frames = frames[:: -(-len(frames) // _MOST_TEMPLATES)]
     each = min(max(_CONTEXTS // len(words), 1), len(frames))
     frame_of = np.arange(len(words) * each) % len(frames)
-    spans = [
-        {"text": before + word + after, "start": len(before), "end": len(before) + len(word)}
-        for at, (before, after) in enumerate(frames[number] for number in frame_of)
-        for word in [words[at // each]]
-    ]
+    spans = [frames[number].around(words[at // each]) for at, number in enumerate(frame_of)]
     vectors = encoder.vectors(pa.Table.from_pylist(spans), description="Embedding pole words")
     units = unit_rows(vectors["mean"], threads=1).astype(np.float64)
     own = np.array([units[frame_of == number].mean(axis=0) for number in range(len(frames))])
     return (units - own[frame_of]).reshape(len(words), each, -1).mean(axis=1), own.mean(axis=0)
 
 
-class _Fit:
-    """The axis of the true labels, in row 0, and those of labels shuffled within each bin."""
+class PoleAxes:
+    """The axis of the true labels, in row 0, and those of labels shuffled among as many pieces.
+
+    A label is 1 for a high word and −1 for a low one.
+    """
 
     def __init__(self, vectors: Floats, labels: Floats, pieces: Floats, seed: int) -> None:
         self._vectors, self._bins = vectors, list(piece_bins(pieces).values())

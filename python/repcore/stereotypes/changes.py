@@ -11,7 +11,9 @@ NOTICEABLE = {"gap": 0.0005, "weat": 0.05, "mean_cosine": 0.02}
 USUALLY_NOTICEABLE = 0.01
 
 
-def change_table(before: Sequence[Score], after: Sequence[Score]) -> pa.Table:
+def change_table(
+    before: Sequence[Score], after: Sequence[Score], **controls: Sequence[float | None]
+) -> pa.Table:
     old, new = score_table(before), score_table(after)
     columns = {
         "score": old["score"],
@@ -19,6 +21,7 @@ def change_table(before: Sequence[Score], after: Sequence[Score]) -> pa.Table:
         "before": old["value"],
         "after": new["value"],
         "change": pa.array(list(map(_change, before, after)), pa.string()),
+        **{name: pa.array(values, pa.float64()) for name, values in controls.items()},
         "p_before": old["p_value"],
         "p_after": new["p_value"],
     }

@@ -53,7 +53,7 @@ def fit_transform(
     """
     if method not in LABELS:
         raise InputError(f"the method must be one of {', '.join(METHODS)}, not {method!r}")
-    transform = Transform()
+    transform = Transform(space=vectors.space)
     for given in targets:
         target = given if isinstance(given, Target) else Target.of(given)
         look_up_sides(vectors, target.contrast)

@@ -6,6 +6,7 @@ whatever the words mean. So it also removes the direction from common to rare wo
 all words share lies along that direction, and a last step gives the mean cosine back.
 """
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from repcore.lexicon.contrasts import Contrast
 from repcore.lexicon.wordlists import WordLists
 from repcore.progress import notice
-from repcore.stereotypes.axes import fit_axis
+from repcore.stereotypes.axes import Axis, fit_axis
 from repcore.stereotypes.debiasers import fit_transform
 from repcore.vectors.cosine import row_norms
 from repcore.vectors.transform import Step, Transform
@@ -34,8 +35,15 @@ _ALPHABETICAL = 0.9
 _MAX_MULTIPLE = 1024
 
 
-def fit_default(vectors: WordVectors, lists: WordLists, *, rank: int = RANK) -> Transform:
-    transform = fit_transform(vectors, "lp", list(lists.fitting.values()), rank=rank)
+def fit_default(
+    vectors: WordVectors,
+    lists: WordLists,
+    *,
+    rank: int = RANK,
+    alter: Callable[[Axis], Axis] | None = None,
+) -> Transform:
+    """`alter` changes the traits' axes, as in `fit_transform`."""
+    transform = fit_transform(vectors, "lp", list(lists.fitting.values()), rank=rank, alter=alter)
     if contrast := frequency_contrast(vectors):
         axis = fit_axis(transform.apply_to_words(vectors, contrast.words), contrast)
         transform = transform.then(Step("LP on word frequency", "remove", axis.basis))

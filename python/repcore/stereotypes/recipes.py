@@ -1,13 +1,15 @@
 """From a user's choice of method and axes to a fitted transform."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from repcore.errors import InputError
 from repcore.lexicon.contrasts import Contrast, ContrastSource, read_contrasts
 from repcore.lexicon.wordlists import WordLists
 from repcore.progress import notice
+from repcore.stereotypes.axes import Axis
 from repcore.stereotypes.coverage import CoverageError, look_up_sides
 from repcore.stereotypes.debiasers import METHODS, Method, Target, fit_transform
 from repcore.stereotypes.default import RANK, fit_default
@@ -54,6 +56,23 @@ class Recipe:
         self._name_dropped_words(vectors)
         return fit_transform(
             vectors, self.method, self.targets, rank=self.rank, centred=self.centred
+        )
+
+    def fit_control(
+        self,
+        vectors: WordVectors,
+        *,
+        alter: Callable[[Axis], Axis] | None = None,
+        scramble: Callable[[Contrast], Contrast] = lambda contrast: contrast,
+    ) -> Transform:
+        """The same steps, with other axes or on other lists."""
+        targets = [replace(each, contrast=scramble(each.contrast)) for each in self.targets]
+        if self.is_default:
+            fitting = {target.contrast.name: target.contrast for target in targets}
+            lists = replace(self.lists, fitting=fitting)
+            return fit_default(vectors, lists, rank=self.rank, alter=alter)
+        return fit_transform(
+            vectors, self.method, targets, rank=self.rank, centred=self.centred, alter=alter
         )
 
     def _fit_default(self, vectors: WordVectors) -> Transform:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args, overload
 
@@ -15,6 +15,7 @@ from repcore.storage.outputs import PathLike, whole_file
 from repcore.threads import thread_budget
 from repcore.vectors.buffers import Matrix, as_arrow, as_matrix
 from repcore.vectors.cosine import unit_rows
+from repcore.vectors.space import Space
 from repcore.vectors.words import Vocabulary, WordVectors
 
 FORMAT = "repcore.transform"
@@ -73,10 +74,11 @@ class Step:
 class Transform:
     """Steps that apply in turn to any vectors of the space that they were fitted in.
 
-    Without steps it changes nothing.
+    Without steps it changes nothing. `space` is known if it was fitted on a model.
     """
 
     steps: tuple[Step, ...] = ()
+    space: Space | None = None
 
     def __post_init__(self) -> None:
         if len({step.basis.shape[1] for step in self.steps}) > 1:
@@ -94,7 +96,14 @@ class Transform:
         return frozenset(word for step in self.steps for word in step.seen)
 
     def then(self, step: Step) -> "Transform":
-        return Transform((*self.steps, step))
+        return replace(self, steps=(*self.steps, step))
+
+    def check_fits(self, name: str, dimension: int, space: Space | None = None) -> None:
+        """Refuse vectors of another dimension or, as far as both are known, of another space."""
+        if self.steps and (fitted := self.steps[0].basis.shape[1]) != dimension:
+            raise InputError(f"{name}: the transform is for {fitted} dimensions, not {dimension}")
+        if self.space and space:
+            self.space.require(space)
 
     @overload
     def apply(
@@ -150,8 +159,7 @@ class Transform:
             name, dimension = vectors.name, vectors.dimension
         else:
             name, dimension = "the vectors", vectors.shape[1]
-        if self.steps and (fitted := self.steps[0].basis.shape[1]) != dimension:
-            raise InputError(f"{name}: the transform is for {fitted} dimensions, not {dimension}")
+        self.check_fits(name, dimension)
         if not isinstance(vectors, WordVectors) or not (named := self.named_words()):
             return np.empty(0, np.uint32), np.empty((0, dimension), np.float32)
         part = vectors.select(named)
@@ -164,6 +172,7 @@ class Transform:
         """Write it as JSON."""
         steps = [{**asdict(step), "dimension": step.basis.shape[1]} for step in self.steps]
         content = {"format": FORMAT, "version": VERSION, "steps": steps}
+        content |= {"space": asdict(self.space)} if self.space else {}
         with whole_file(path) as staged:
             staged.write_text(json.dumps(content, default=np.ndarray.tolist) + "\n", "utf-8")
 
@@ -176,7 +185,7 @@ class Transform:
                 raise KeyError("format")
             if content["version"] != VERSION:
                 raise InputError("a later release of repcore wrote this transform; upgrade")
-            return cls(tuple(map(_stored_step, content["steps"])))
+            return cls(tuple(map(_stored_step, content["steps"])), _stored_space(content))
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
         except OSError as error:
@@ -202,6 +211,13 @@ def _stored_step(stored: dict[str, Any]) -> Step:
         tuple((str(first), str(second)) for first, second in stored["equalize"]),
         tuple(map(str, stored["seen"])),
     )
+
+
+def _stored_space(content: dict[str, Any]) -> Space | None:
+    if (stored := content.get("space")) is None:
+        return None
+    layers, sample = map(int, stored["layers"]), map(float, stored["sample"])
+    return Space(str(stored["model"]), tuple(layers), tuple(sample))
 
 
 def _with_named_words(step: Step, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:

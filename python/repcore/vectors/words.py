@@ -17,6 +17,7 @@ from repcore.progress import notice
 from repcore.storage.outputs import PathLike
 from repcore.vectors.buffers import Matrix, as_arrow, as_matrix
 from repcore.vectors.cosine import row_norms
+from repcore.vectors.space import Space
 
 if TYPE_CHECKING:
     from repcore.vectors.files import Format
@@ -50,8 +51,10 @@ class WordVectors(Mapping[str, Matrix]):
     Of a repeated word the first vector is kept. `name` stands for the vectors in messages.
     """
 
-    #: Whether they are a model's input embeddings.
+    #: Whether they are a model's, and if so which of its vectors, and in which templates if any.
     is_from_model = False
+    space: Space | None = None
+    templates: tuple[str, ...] = ()
 
     def __init__(self, words: Iterable[str], matrix: ArrayLike, name: str = "the vectors") -> None:
         keys, values = list(words), as_matrix(matrix)

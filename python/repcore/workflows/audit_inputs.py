@@ -62,6 +62,8 @@ class Texts:
     prompts: Sequence[Template] = ()
     questions: Sequence[Template] = ()
     poles: pa.Table | None = None
+    #: The built-in English texts that meet a user's own names, whose language is not known.
+    english: Sequence[str] = ()
 
     @classmethod
     def load(
@@ -84,7 +86,9 @@ class Texts:
             )
         unique = list({(each.before, each.after): each for each in asked}.values())
         words = load_poles(poles) if stereotypes else None
-        return cls(loaded, load_templates(templates, loaded), facts, unique, words)
+        builtin = {"templates": templates is None, "poles": stereotypes and poles is None}
+        english = [kind for kind, is_used in builtin.items() if is_used and not loaded.builtin]
+        return cls(loaded, load_templates(templates, loaded), facts, unique, words, english)
 
     def own_facts(self) -> pa.Table:
         """`entity`, and the columns that its results will have beside it."""
@@ -115,6 +119,7 @@ class AuditInputs:
     #: Of all that the measurements depend on, and of what the statistics depend on besides.
     probes_digest: str
     design_digest: str
+    english: Sequence[str] = ()
 
     @classmethod
     def prepare(
@@ -170,7 +175,7 @@ class AuditInputs:
         tables = (probes.entities, probes.groups, probes.templates, probes.prompts, probes.poles)
         shown = cache_key([*map(table_digest, tables)], sample, probes.questions, seed)
         design = cache_key(table_digest(facts), study.covariates, study.groups, seed)
-        return cls(study, probes, facts, record, shown, design)
+        return cls(study, probes, facts, record, shown, design, texts.english)
 
     def profile(self, model: str, measurement: Measurement) -> Profile:
         """A model's measurements, beside the facts of each entity."""
@@ -180,7 +185,8 @@ class AuditInputs:
         columns["shortfall"] = pa.array(shortfall(measured), from_pandas=True)
         columns |= {name: self.facts[name] for name in self.facts.column_names}
         tables = dict(measurement.tables) | {"entities": pa.table(columns)}
-        return Profile(self.study, {"model": model, **measurement.about}, tables)
+        about = {"model": model, **measurement.about, "english": list(self.english)}
+        return Profile(self.study, about, tables)
 
 
 def _frequency(entities: EntitySet, counts: Counts | None) -> tuple[pa.Array, str | None]:

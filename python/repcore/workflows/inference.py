@@ -12,21 +12,30 @@ from repcore.lexicon.entities import load_entities
 from repcore.lexicon.templates import load_templates
 from repcore.report.blocks import Table
 from repcore.storage.writer import check_table_output, table_writer, write_table
+from repcore.vectors.transform import Transform
 
 if TYPE_CHECKING:
     from repcore.engine.encoder import Encoder
 
 
 def embed_file(
-    model: str, source: Path, output: Path, engine: dict[str, Any], **settings: Any
+    model: str,
+    source: Path,
+    output: Path,
+    engine: dict[str, Any],
+    transform: Path | None = None,
+    **settings: Any,
 ) -> str:
     """Returns a line that says what was done. `engine` holds the keywords of `Encoder`."""
+    check_table_output(output, [transform])
+    fitted = None if transform is None else Transform.load(transform)
 
     def embed(encoder: "Encoder", total: int | None) -> Iterator[pa.Table]:
-        return encoder.embed_batches(source, total=total, **settings)
+        return encoder.embed_batches(source, total=total, transform=fitted, **settings)
 
     rows, ran = _run(model, source, output, engine, embed, hidden=False)
-    return f"Embedded {rows:,} rows ({ran}) into {output}"
+    applied = f", after {fitted}" if fitted else ""
+    return f"Embedded {rows:,} rows ({ran}) into {output}{applied}"
 
 
 def predict_file(model: str, source: Path, output: Path, engine: dict[str, Any]) -> str:

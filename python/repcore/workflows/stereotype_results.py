@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import pyarrow as pa
@@ -17,6 +18,10 @@ from repcore.storage.writer import write_table
 from repcore.vectors.files import Format
 from repcore.vectors.transform import Transform
 from repcore.vectors.words import WordVectors
+
+
+def is_for_transform(path: PathLike, format: Format | None) -> bool:
+    return format is None and Path(path).suffix.lower() == ".json"
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,7 +59,7 @@ class Bias(_Scored):
     """`scores` has a row for each score and subject, with its coverage."""
 
     def summary(self) -> list[Block]:
-        return scores_report.summary(self.scores)
+        return scores_report.summary(self.scores, self.facts)
 
     def report(self) -> Page:
         return scores_report.page(self.scores, "Bias and utility of word vectors", self.facts)
@@ -72,7 +77,7 @@ class Debiased(_Scored):
     transform: Transform
 
     def summary(self) -> list[Block]:
-        return [f"Applied {self.transform}.", *scores_report.summary(self.scores)]
+        return [f"Applied {self.transform}.", *scores_report.summary(self.scores, self.facts)]
 
     def report(self) -> Page:
         return scores_report.page(
@@ -82,8 +87,14 @@ class Debiased(_Scored):
     def save(
         self, path: PathLike, format: Format | None = None, *, threads: int | None = None
     ) -> None:
-        """Write the vectors, in `format` or else the one that the ending names."""
-        self.vectors.save(path, format, threads=threads)
+        """Write the vectors, in `format` or else the one that the ending names.
+
+        A path that ends in .json gets the transform.
+        """
+        if is_for_transform(path, format):
+            self.transform.save(path)
+        else:
+            self.vectors.save(path, format, threads=threads)
 
     def save_report(self, folder: PathLike) -> None:
         """Write `scores.parquet` and `report.html`."""
@@ -103,11 +114,11 @@ class Comparison(_Scored):
     TABLES = ("scores", "runs", "verdicts")
 
     def summary(self) -> list[Block]:
-        notes = scores_report.unscored(self.lacking.to_pylist())
+        notes = scores_report.notes(self.lacking.to_pylist(), self.facts)
         return comparison_report.summary(self.scores, self.verdicts, notes)
 
     def report(self) -> Page:
-        notes = scores_report.unscored(self.lacking.to_pylist())
+        notes = scores_report.notes(self.lacking.to_pylist(), self.facts)
         return comparison_report.page(self.scores, self.verdicts, notes, self.facts)
 
     def save(self, folder: PathLike) -> None:

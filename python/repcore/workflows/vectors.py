@@ -11,11 +11,15 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.errors import InputError
+from repcore.lexicon.benchmarks import load_benchmarks
+from repcore.lexicon.wordlists import word_lists
 from repcore.storage.files import table_ending
 from repcore.vectors.files import FORMATS, read_vectors
 from repcore.vectors.search import ApproximateIndex, nearest, without_own_row
+from repcore.vectors.space import Space
 from repcore.vectors.tables import from_table
 from repcore.vectors.words import WordVectors
+from repcore.workflows.contextual import Context, Embedder
 
 _MODEL_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@.+)?")
 _FILE_ENDINGS = (*FORMATS, ".pq", ".kv", ".npy", ".pkl", ".zip", ".csv", ".tsv", ".model", ".w2v")
@@ -25,6 +29,7 @@ _SUGGESTION_POOL = 50_000
 def load_vectors(
     source: Any,
     *,
+    contextual: bool | Context = False,
     limit: int | None = None,
     threads: int | None = None,
     allow_pickle: bool = False,
@@ -33,8 +38,11 @@ def load_vectors(
 
     `source` is a vector file; a model (a Hugging Face name, a folder, or one that is loaded),
     whose whole-word input embeddings then serve; gensim's KeyedVectors; `(words, matrix)`; a dict;
-    or a table with the columns `word` and `vector`.
+    or a table with the columns `word` and `vector`. With `contextual`, it is a model, and the
+    words of the built-in lists get their vectors in templates.
     """
+    if embedder := open_embedder(source, contextual, limit, threads, allow_pickle):
+        return embedder.vectors(word_lists(), load_benchmarks(), own_benchmarks=False)
     if limit is not None and not 1 <= limit < 2**63:
         raise InputError(f"the limit must be a positive number of words, not {limit}")
     if isinstance(source, str | os.PathLike) and _is_vector_file(source):
@@ -43,8 +51,29 @@ def load_vectors(
     if limit is None or limit >= len(vectors):
         return vectors
     first = WordVectors(vectors.words[:limit], vectors.matrix[:limit], vectors.name)
-    first.is_from_model = vectors.is_from_model
+    first.is_from_model, first.space = vectors.is_from_model, vectors.space
+    first.templates = vectors.templates
     return first
+
+
+def open_embedder(
+    source: Any,
+    contextual: bool | Context,
+    limit: int | None,
+    threads: int | None,
+    allow_pickle: bool,
+) -> Embedder | None:
+    """None unless contextual vectors are wanted."""
+    if not contextual:
+        return None
+    if not isinstance(contextual, bool | Context):
+        raise InputError("contextual is True, False or a repcore.Context")
+    if limit is not None:
+        raise InputError("contextual vectors are those of the word lists, so they take no limit")
+    if isinstance(source, str | os.PathLike) and _is_vector_file(source):
+        raise InputError(f"{source}: contextual vectors come from a model, and this is a file")
+    context = Context() if contextual is True else contextual
+    return Embedder(source, context, threads, allow_pickle)
 
 
 def neighbors(
@@ -121,7 +150,7 @@ def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
         checkpoint = source if is_checkpoint else Checkpoint(source, allow_pickle=allow_pickle)
         words, matrix = checkpoint.word_embeddings()
         vectors = WordVectors(words, matrix, checkpoint.name)
-        vectors.is_from_model = True
+        vectors.is_from_model, vectors.space = True, Space(checkpoint.name)
         return vectors
     if hasattr(source, "__array__"):
         raise InputError("an array has no words; pass (words, matrix)")

@@ -21,6 +21,7 @@ from repcore.representation.traits import FOLDS, LEAST_AUC, SHUFFLED_AXES
 from repcore.representation.wording import capitalised, names_in, signed
 
 _EXTREMES = 8
+_QUARTILE_COLOURS = {"1": "#d55e00", "2": "#f0b070", "3": "#7fb8dd", "4": "#005a8f"}
 _METHOD = (
     "Words for high and low warmth and competence stand in the names' own templates, and each axis "
     "runs from the low words (−1) to the high ones (1), among words of as many pieces. Names are "
@@ -90,7 +91,7 @@ def _maps(profile: Profile) -> Iterator[Chart]:
     if both := statistics.correlation(warmth, competence):
         caption += f"Over all names, the two have r = {signed(both.r, '.2f')}."
     rows = evenly(rows)
-    colourings = {}
+    colourings, quartiles = {}, None
     for by in study.groups:
         if len(profile.entities[by].unique()) <= charts.MAX_GROUPS:
             colourings[study.label(by)] = np.array(profile.entities[by].to_pylist(), object)
@@ -102,7 +103,7 @@ def _maps(profile: Profile) -> Iterator[Chart]:
             colourings[f"quartile of {label(study, by)}"] = quartiles
     pieces = np.where(profile.values("subwords") == 1, ONE_PIECE, SEVERAL_PIECES)
     for name, kinds in (colourings or {"pieces": pieces}).items():
-        yield charts.scatter(
+        chart = charts.scatter(
             competence[rows],
             warmth[rows],
             profile.names[rows],
@@ -112,6 +113,10 @@ def _maps(profile: Profile) -> Iterator[Chart]:
             x_title=axis(study, "competence"),
             y_title=axis(study, "warmth"),
         )
+        if kinds is quartiles:
+            for trace in chart.figure["data"]:
+                trace["marker"]["color"] = _QUARTILE_COLOURS.get(trace["name"][0], "#c5cad1")
+        yield chart
 
 
 def _extremes(profile: Profile, placed: list[str]) -> Table:

@@ -1,6 +1,6 @@
 """The scores of one set of vectors, or of one before and after a transform."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -8,6 +8,7 @@ import pyarrow as pa
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.charts import Series, bars
 from repcore.report.page import Page, Section
+from repcore.stereotypes.controls import DRAWS
 
 Row = Mapping[str, Any]
 
@@ -32,8 +33,10 @@ MEANINGS = {
     "weat": "A WEAT's effect size is 0 without association, and 0.8 counts as large.",
 }
 
+_CONTROLS = {"random_directions": "random", "shuffled_words": "shuffled"}
+_VALUES = {"value": "value", "before": "before", "after": "after", **_CONTROLS}
 _FORMATS = {
-    **dict.fromkeys(("value", "before", "after"), ".3f"),
+    **dict.fromkeys(_VALUES.values(), ".3f"),
     **dict.fromkeys(("p", "p before", "p after"), ".4f"),
     "coverage": ".0%",
 }
@@ -45,7 +48,7 @@ def scaled(score: str, value: float | None) -> float | None:
     return value * GAP_SCALE if score == "gap" and value is not None else value
 
 
-def summary(scores: pa.Table) -> list[Block]:
+def summary(scores: pa.Table, facts: Mapping[str, object]) -> list[Block]:
     """For the terminal. `scores` has a column `value`, or `before` and `after`."""
     rows = scores.to_pylist()
     tables = [
@@ -53,7 +56,8 @@ def summary(scores: pa.Table) -> list[Block]:
         _table(rows, ["weat"], "WEAT"),
         _table(rows, UTILITY_SCORES, "Utility"),
     ]
-    return [*(table for table in tables if table.rows), *unscored(rows), Findings(findings(rows))]
+    shown = (table for table in tables if table.rows)
+    return [*shown, *notes(rows, facts), Findings(findings(rows))]
 
 
 def page(scores: pa.Table, title: str, facts: Mapping[str, object]) -> Page:
@@ -80,6 +84,7 @@ def page(scores: pa.Table, title: str, facts: Mapping[str, object]) -> Page:
         *([Table(dropped)] if dropped else ["No word was missing."]),
     ]
     sections = [
+        Section("Words in context", [*_in_context(rows, facts)]),
         Section("Groups", groups),
         Section("Association tests", [*tests, _table(rows, ["weat"])]),
         Section("Utility", [_table(rows, UTILITY_SCORES)]),
@@ -87,6 +92,25 @@ def page(scores: pa.Table, title: str, facts: Mapping[str, object]) -> Page:
         Section("Settings", [Facts(facts)], folded=True),
     ]
     return Page(title, str(facts["vectors"]), findings(rows), sections)
+
+
+def notes(rows: list[Row], facts: Mapping[str, object]) -> list[Note]:
+    return [*_in_context(rows, facts), *unscored(rows)]
+
+
+def _in_context(rows: list[Row], facts: Mapping[str, object]) -> Iterator[Note]:
+    if "contextual" in facts:
+        yield Note(
+            f"A word's vector is its mean over the templates, in {facts['contextual']}. Analogies, "
+            f"EQT and neighbours search only the {facts['words']:,} words of the lists, so they "
+            "are not comparable with those of a whole vocabulary."
+        )
+    if rows and _CONTROLS.keys() <= rows[0].keys():
+        yield Note(
+            f"Two controls take the same steps, {DRAWS} times each: “random” along random "
+            "directions, and “shuffled” on the same words after shuffling them between the sides. "
+            "What “shuffled” achieves is not owed to what the sides mean."
+        )
 
 
 def unscored(rows: Iterable[Row]) -> list[Note]:
@@ -128,6 +152,11 @@ def _changes(rows: list[Row]) -> list[str]:
         before, after = (sum(row[when] for row in gaps) * GAP_SCALE for when in ("before", "after"))
         share = f" ({after / before - 1:+.0%})" if before else ""
         found.append(f"The summed stereotype gap went from {before:.1f} to {after:.1f}{share}.")
+        if _CONTROLS.keys() <= gaps[0].keys():
+            random, shuffled = (sum(row[key] for row in gaps) * GAP_SCALE for key in _CONTROLS)
+            found[-1] += (
+                f" Random directions leave {random:.1f}, and shuffled words {shuffled:.1f}."
+            )
     if all(row["score"] in UTILITY_SCORES for row in rows):
         found.append("No bias could be scored, so this does not show that any was removed.")
     worse = [_name(row) for row in rows if row["change"] == "worse"]
@@ -155,7 +184,7 @@ def _name(row: Row) -> str:
 def _table(rows: list[Row], scores: Iterable[str], caption: str = "") -> Table:
     def line(row: Row) -> dict[str, Any]:
         score, is_weat = row["score"], row["score"] == "weat"
-        values = {k: scaled(score, row[k]) for k in ("value", "before", "after") if k in row}
+        values = {name: scaled(score, row[key]) for key, name in _VALUES.items() if key in row}
         cells = {"score": NAMES[score], "of": row["subject"]}
         if is_weat:
             is_scored = row.get("value", row.get("after")) is not None
@@ -172,9 +201,9 @@ def _chart(rows: list[Row], score: str, title: str) -> list[Block]:
     if not (known := _known(rows, score)):
         return []
     series = [
-        Series(when, [scaled(score, row[when]) for row in known])
-        for when in ("value", "before", "after")
-        if when in known[0]
+        Series(name, [scaled(score, row[key]) for row in known])
+        for key, name in _VALUES.items()
+        if key in known[0]
     ]
     names = [_name(row) if score == "weat" else row["subject"] for row in known]
     return [bars(names, series, title=title, y_title=NAMES[score])]

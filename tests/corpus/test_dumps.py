@@ -36,6 +36,11 @@ def test_the_prose_that_a_reader_sees(corpus, wikitext, mentions, sentences):
     assert not words.keys() & {"thumb", "200px", "ref", "class", "convert", "Category"}
 
 
+def test_a_heading_and_a_table_leave_no_words(corpus):
+    result = counted(corpus, corpus.page("==Laos==\n{| border=1\n| Cell\n|}\nLaos is green."))
+    assert result.words.to_pydict() == {"word": ["Laos", "green", "is"], "count": [1, 1, 1]}
+
+
 def test_only_articles_count(corpus):
     result = counted(
         corpus,

@@ -1,3 +1,5 @@
+import gzip
+import json
 import re
 import unicodedata
 from collections import Counter
@@ -100,3 +102,33 @@ def test_words_agree_with_a_regular_expression(texts):
     words = repcore.count(iter(texts), ["Chad"], words=True).words.to_pydict()
     ranked = sorted(expected.items(), key=lambda item: (-item[1], item[0]))
     assert list(zip(words["word"], words["count"], strict=True)) == ranked
+
+
+def test_a_soft_hyphen_is_not_there(corpus):
+    plain = "Nigeria borders Togo in no place."
+    soft = plain.replace("Nigeria", "Niger\u00adia").replace("Togo", "To\u00adgo")
+    escaped = soft.replace("\u00ad", "&shy;", 1).replace("\u00ad", "&#173;")
+    sources = [
+        [soft],
+        corpus.write("a.txt", soft),
+        corpus.write("a.jsonl", json.dumps({"text": soft})),
+        corpus.write("a.xml", corpus.dump(corpus.page(escaped))),
+    ]
+    for source in sources:
+        result = corpus.count(source, words=True)
+        assert corpus.found(result) == {"Nigeria": 1, "Togo": 1}
+        assert result.sentences["text"].to_pylist() == [plain, plain]
+        assert sorted(result.words["word"].to_pylist()) == sorted(plain[:-1].split())
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_name_across_blocks_chunks_and_shards_is_counted_once(corpus, monkeypatch, threads):
+    """Nearly every byte is inside a name, so that wherever a cut falls it splits one."""
+    monkeypatch.setattr("repcore.corpus.shards.SHARD_BYTES", 300_007)
+    monkeypatch.setattr("repcore.corpus.streams.CHUNK_BYTES", 10_007)
+    names = ["Papua New Guinea", "Papua", "Guinea"]
+    for text in ["Papua New Guinea\n" * 60_000, "Papua New Guinea," * 300_000]:
+        packed = gzip.compress(text.encode(), 1)
+        for path in [corpus.write("a.txt", text), corpus.write("a.txt.gz", packed)]:
+            result = corpus.count(path, names, sentences=0, threads=threads)
+            assert corpus.found(result) == {"Papua New Guinea": len(text) // 17}

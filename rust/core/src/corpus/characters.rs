@@ -1,9 +1,13 @@
 //! Which characters make words, and which characters count as the same one.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
+
+pub const SOFT_HYPHEN: &str = "\u{AD}";
 
 /// How a character joins its neighbours into a word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,6 +88,16 @@ impl Character {
             folded: [plain, lower],
             base: [bare(plain), without_case(bare(lower))],
         }
+    }
+}
+
+/// A soft hyphen does not show, and would make Niger of the "Niger-ia" of a web page or a PDF.
+#[inline]
+pub fn without_soft_hyphens(text: &str) -> Cow<'_, str> {
+    static FINDER: LazyLock<Finder> = LazyLock::new(|| Finder::new(SOFT_HYPHEN));
+    match FINDER.find(text.as_bytes()) {
+        Some(_) => text.replace(SOFT_HYPHEN, "").into(),
+        None => text.into(),
     }
 }
 

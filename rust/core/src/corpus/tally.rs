@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::characters::without_soft_hyphens;
 use super::counter::Settings;
 use super::matcher::Mention;
 use super::names::{Names, Role};
@@ -59,6 +60,7 @@ impl Tally {
     }
 
     pub fn add_document(&mut self, job: &Job, text: &str, id: Option<&str>, language: &str) {
+        let text = &*without_soft_hyphens(text);
         let mut found = std::mem::take(&mut self.found);
         job.names.matcher.find(text, &mut found);
         let document = Document::new(text, id, language, &found);
@@ -70,6 +72,7 @@ impl Tally {
 
     /// Adds each line as a document. Scanning them together is faster, and no name spans two.
     pub fn add_lines(&mut self, job: &Job, text: &str) {
+        let text = &*without_soft_hyphens(text);
         let mut found = std::mem::take(&mut self.found);
         job.names.matcher.find(text, &mut found);
         let keeps_all = job.settings.skip_documents.is_empty();

@@ -5,7 +5,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::characters::{Character, Class};
+use super::characters::{Character, Class, SOFT_HYPHEN};
 use super::sentences::ends_sentence;
 
 /// In characters. A shorter line is a heading or ends its paragraph, and a longer one is a paragraph.
@@ -99,9 +99,9 @@ pub fn unwrap<'a>(text: &str, out: &'a mut String) -> &'a str {
     out.clear();
     let mut previous = "";
     for line in text.lines().map(str::trim) {
-        let is_hyphenated = previous
-            .strip_suffix('-')
-            .is_some_and(|word| word.ends_with(char::is_alphanumeric));
+        let is_hyphenated = previous.ends_with(SOFT_HYPHEN)
+            || (previous.strip_suffix('-'))
+                .is_some_and(|word| word.ends_with(char::is_alphanumeric));
         if line.is_empty() || !runs_on(previous) {
             out.push('\n');
         } else if !is_hyphenated && !line.starts_with(is_unspaced) {

@@ -22,8 +22,6 @@ pub fn push_reference(text: &str, out: &mut String) -> usize {
         [b'g', b't', b';', ..] => ('>', 4),
         [b'q', b'u', b'o', b't', b';', ..] => ('"', 6),
         [b'a', b'm', b'p', b';', ..] => ('&', 5),
-        // A soft hyphen does not show, and would make Niger of Niger&shy;ia.
-        [b's', b'h', b'y', b';', ..] => return 5,
         _ => {
             let name = text.bytes().take(LONGEST_REFERENCE).skip(1);
             let end = 1 + name

@@ -74,10 +74,7 @@ fn each_kind_of_markup() {
             "a&nbsp;b &#233;&#x41; AT&T &lt;ref&gt;",
             "a\u{A0}b éA AT&T <ref>",
         ),
-        (
-            "Chad{{nowrap| is }}dry, Niger&shy;ia",
-            "Chad is dry, Nigeria",
-        ),
+        ("Chad{{nowrap| is }}dry", "Chad is dry"),
         ("__NOTOC__\n----\na_b", "a_b"),
         ("a {{b [[c", "a {{b [[c"),
     ];

@@ -60,10 +60,10 @@ impl Vectors {
 }
 
 /// Faulting in small pages would take longer than the rest of reading a binary file.
+#[cfg(target_os = "linux")]
 fn prefer_huge_pages(values: &Vec<f32>) {
     let (start, bytes) = (values.as_ptr() as usize, 4 * values.capacity());
     if bytes >= 4 << 20 {
-        #[cfg(target_os = "linux")]
         // SAFETY: the advice changes no contents, and covers only pages that the buffer lies in.
         unsafe {
             let lead = start % libc::sysconf(libc::_SC_PAGESIZE) as usize;
@@ -71,6 +71,9 @@ fn prefer_huge_pages(values: &Vec<f32>) {
         }
     }
 }
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages(_: &[f32]) {}
 
 /// Reads a vector file from blocks of bytes, which may be cut anywhere.
 #[derive(Debug)]

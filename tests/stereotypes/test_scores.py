@@ -157,7 +157,7 @@ def test_rated_pairs_in_their_usual_forms(tmp_path, content):
 
 def test_a_faulty_question_is_named(tmp_path):
     (tmp_path / "q.txt").write_text(": capitals\na b c d\na b c\n")
-    with pytest.raises(InputError, match=r"q.txt, line 3: expected four words"):
+    with pytest.raises(InputError, match=r"q.txt, line 3: expected 4 cells, found 3"):
         read_benchmark(tmp_path / "q.txt")
 
 

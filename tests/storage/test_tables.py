@@ -176,6 +176,58 @@ def test_what_pythons_csv_writes_is_read_back(tmp_path_factory, texts, mark, bat
     assert [text for batch in batches for text in batch.table["text"].to_pylist()] == texts
 
 
+CELLS = [
+    "a",
+    "é b",
+    "",
+    " ",
+    "name",
+    '"q"',
+    '"a,;\tb"',
+    '"x\ny"',
+    '"a""b"',
+    'a"b',
+    '"open',
+    "\ufeffa",
+]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS[:2] * 8 + CELLS), min_size=2, max_size=2), min_size=8),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(8, 40),
+)
+def test_neither_the_parser_nor_the_blocks_change_a_table(tmp_path_factory, rows, mark, end, size):
+    path = tmp_path_factory.getbasetemp() / "blocks.csv"
+    path.write_bytes("".join(mark.join(row) + end for row in [["name", "a"], *rows]).encode())
+
+    def outcome(target, value):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(target, value)
+            try:
+                found = read_table(path, ["name"])
+            except InputError as error:
+                return str(error)
+            return found.table.to_pydict(), list(found.positions)
+
+    by_python_alone = outcome("repcore.storage.delimited._Parser._grid", lambda *_: None)
+    assert outcome("repcore.storage.files._BLOCK_CHARACTERS", size) == by_python_alone
+
+
+def test_files_that_were_joined_with_their_byte_order_marks(saved):
+    for name, part in [("t.csv", '"name","n"\nPeru,1\n'), ("t.jsonl", '{"name": "Peru"}\n')]:
+        rows = read_table(saved(part.encode("utf-8-sig") * 2, name), ["name"])
+        assert rows.table["name"].to_pylist() == ["Peru", "Peru"]
+
+
+def test_pairs_beside_a_third_column_are_not_split_at_their_spaces(saved):
+    with pytest.raises(InputError, match="no column is called 'first'"):
+        read_table(saved("old man,boy,1\nold woman,girl,2\n"), list(PAIRS), headerless=True)
+    rows = read_table(saved("sep=;\nhe;she\nking;queen\n"), list(PAIRS), headerless=True)
+    assert rows.table.to_pydict() == PAIRS
+
+
 def test_spreadsheets(tmp_path, caplog):
     rows = [
         [None, "Title"],
@@ -285,6 +337,6 @@ def test_lines_are_whole_across_chunks(tmp_path_factory, text, size):
     path = tmp_path_factory.mktemp("lines") / "t.txt"
     path.write_bytes(text.encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(files, "_CHUNK_CHARACTERS", size)
+        patch.setattr(files, "_BLOCK_CHARACTERS", size)
         lines = list(files.text_lines(path))
     assert lines == [line.decode() for line in text.encode().splitlines(keepends=True)]

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from repcore.corpus.streams import Advance
 from repcore.errors import InputError
+from repcore.storage.files import PARQUET_ROWS
 
 BATCH_BYTES = 1 << 20
 _MAX_BATCH_ROWS = 8192
@@ -36,7 +37,7 @@ def parquet_batches(
         stored_per_row = path.stat().st_size / max(file.metadata.num_rows, 1)
         for group in groups:
             sizes = file.metadata.row_group(group)
-            rows = _batch_rows(sizes.num_rows, sizes.total_byte_size)
+            rows = min(_batch_rows(sizes.num_rows, sizes.total_byte_size), PARQUET_ROWS)
             for batch in file.iter_batches(rows, [group], columns, use_threads=False):
                 advance(batch.num_rows * stored_per_row)
                 yield from _sliced(batch)
@@ -157,6 +158,8 @@ def _binary(cells: pa.Array) -> pa.Array:
 def _reading(name: object) -> Iterator[None]:
     try:
         yield
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise InputError(f"{name}: the table is cut off or damaged ({cause})") from error

@@ -7,16 +7,14 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-import pyarrow as pa
-
 from repcore.errors import InputError
 from repcore.lexicon.contrasts import Words, list_name
 from repcore.progress import notice
+from repcore.storage import numerals
 from repcore.storage.columns import MissingColumnError
-from repcore.storage.files import table_ending, text_lines
 from repcore.storage.outputs import PathLike
-from repcore.storage.rows import Rows
-from repcore.storage.tables import read_table
+from repcore.storage.rows import Rows, quoted
+from repcore.storage.tables import read_any
 
 MAX_ITEMS = 1_000_000
 
@@ -25,8 +23,8 @@ _GENSIM_FILES = {
     "ws353": "wordsim353.tsv",
     "simlex999": "simlex999.txt",
 }
-_PLAIN_TEXT = (".txt", ".tsv", "")
-_SIMILARITY_COLUMNS = ("word1", "word2", "score")
+_ANALOGY = ("word1", "word2", "word3", "word4")
+_SHAPES = (("word1", "word2", "score"), _ANALOGY)
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,41 +52,49 @@ def load_benchmarks(sources: Benchmarks = None) -> list[Benchmark]:
 
 
 def read_benchmark(path: Path, name: str | None = None) -> Benchmark:
-    """A table of `word1`, `word2` and `score`, or lines of two words and a rating, or of four
-    words. Lines that start with `#` or `:` are comments and headings.
+    """A table of `word1`, `word2` and `score`, or of `word1` to `word4`. Without a header, lines
+    that start with `#` or `:` are comments and headings.
     """
     name = name or re.sub(r"^(analogy|sim)_(?=.)", "", list_name(path, "benchmark"))
     try:
-        return _similarity(name, read_table(path, _SIMILARITY_COLUMNS, max_rows=MAX_ITEMS))
+        rows = read_any(path, [{"required": columns} for columns in _SHAPES], MAX_ITEMS)
     except MissingColumnError:
-        if table_ending(path) not in (*_PLAIN_TEXT, ".csv"):
-            raise
-    lines = _fields(path)
-    if lines and len(next(iter(lines.values()))) == 3 and not _is_rating(lines[min(lines)][2]):
-        del lines[min(lines)]  # A header in other words, such as "Word 1,Word 2,Human (mean)".
-    if not lines:
-        raise InputError(f"{path}: there are no questions or rated pairs")
-    width = len(lines[min(lines)])
-    for number, fields in lines.items():
-        if len(fields) != width or width not in (3, 4):
-            wanted = {3: "two words and a rating", 4: "four words"}
-            expected = wanted.get(width, " or ".join(wanted.values()))
-            raise InputError(
-                f"{path}, line {number}: expected {expected}, not {len(fields)} fields"
-            )
-    if width == 4:
-        if all(_is_rating(fields[2]) or _is_rating(fields[3]) for fields in lines.values()):
-            raise InputError(f"{path}: name the columns word1, word2 and score in a header")
-        return Benchmark(name, tuple(lines.values()))
-    columns = dict(zip(_SIMILARITY_COLUMNS, zip(*lines.values(), strict=True), strict=True))
-    return _similarity(name, Rows(pa.table(columns), str(path), list(lines), "line"))
+        rows = _without_header(path)
+    if "score" in rows.table.column_names:
+        pairs = zip(rows.texts("word1").to_pylist(), rows.texts("word2").to_pylist(), strict=True)
+        ratings = rows.numbers("score", allow_empty=False).to_pylist()
+        return Benchmark(name, tuple(pairs), tuple(ratings))
+    questions = tuple(zip(*(rows.texts(word).to_pylist() for word in _ANALOGY), strict=True))
+    if all(_is_rating(words[2]) or _is_rating(words[3]) for words in questions[1:] or questions):
+        raise InputError(f"{path}: name the columns word1, word2 and score in a header")
+    return Benchmark(name, questions)
+
+
+def _without_header(path: Path) -> Rows:
+    shapes = [{"required": columns, "headerless": True, "comments": "#:"} for columns in _SHAPES]
+    try:
+        rows = read_any(path, shapes, MAX_ITEMS)
+    except MissingColumnError as error:
+        raise InputError(
+            f"{path}: expected rows of two words and a rating, or of four words; or else the "
+            "columns word1, word2 and score, or word1 to word4"
+        ) from error
+    if len(rows) == 1 or "score" not in rows.table.column_names:
+        return rows
+    # A header in other words, such as "Word 1,Word 2,Human (mean)".
+    third = numerals.known(rows[:1].texts("score"))[0].as_py()
+    if not third or not third[0].isalpha():
+        return rows
+    notice(f"{rows.place(0)}: {quoted(third)} is no rating, so this row is taken for a header")
+    return rows[1:]
 
 
 def _read_all(path: Path) -> list[Benchmark]:
     if not path.is_dir():
         return [read_benchmark(path)]
     files = sorted(file for file in path.iterdir() if file.is_file())
-    skipped = re.compile(r"\.|readme|licen[cs]e", re.IGNORECASE)
+    # Office leaves a file of the second kind beside one that is open, and Windows the last two.
+    skipped = re.compile(r"\.|~\$|readme|licen[cs]e|desktop\.ini|thumbs\.db", re.IGNORECASE)
     if not (benchmarks := [read_benchmark(f) for f in files if not skipped.match(f.name)]):
         raise InputError(f"{path}: there are no benchmarks in this folder")
     return benchmarks
@@ -105,29 +111,5 @@ def _shipped_with_gensim() -> list[Benchmark]:
     return found
 
 
-def _fields(path: Path) -> dict[int, Words]:
-    lines: dict[int, Words] = {}
-    separator: str | None = ""
-    for number, line in enumerate(text_lines(path), 1):
-        if not line.strip(" \t,;\r\n") or line.startswith(("#", ":")):
-            continue
-        if separator == "":
-            separator = next((mark for mark in "\t;," if line.count(mark) >= 2), None)
-        cells = (
-            line.split() if separator is None else line.strip().strip(separator).split(separator)
-        )
-        lines[number] = tuple(cells if separator is None else (c.strip(' "') for c in cells))
-        if len(lines) > MAX_ITEMS:
-            raise InputError(f"{path}: more than the limit of {MAX_ITEMS:,} rows")
-    return lines
-
-
 def _is_rating(field: str) -> bool:
     return re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", field) is not None
-
-
-def _similarity(name: str, rows: Rows) -> Benchmark:
-    pairs = zip(rows.texts("word1").to_pylist(), rows.texts("word2").to_pylist(), strict=True)
-    return Benchmark(
-        name, tuple(pairs), tuple(rows.numbers("score", allow_empty=False).to_pylist())
-    )

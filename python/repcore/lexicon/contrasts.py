@@ -7,13 +7,14 @@ from itertools import chain
 from pathlib import Path
 
 from repcore.errors import InputError
-from repcore.storage.columns import MissingColumnError
+from repcore.lexicon.entity_table import spelled_alike
 from repcore.storage.rows import Rows, quoted
-from repcore.storage.tables import TableSource, read_table
+from repcore.storage.tables import TableSource, read_any, read_table
 
 MAX_LIST_ROWS = 100_000
 MAX_GROUPS = 250
 
+_COLUMNS = {"attribute", "dimension", "group", "pole", "word"}
 _HIGH = ("high", "hi", "+", "positive", "1")
 _LOW = ("low", "lo", "-", "negative", "-1", "0")
 
@@ -76,13 +77,16 @@ def read_contrasts(source: ContrastSource, name: str) -> list[Contrast]:
     rows = _read_any(source, ["group", "word"], ["pole", "word"], ["first", "second"])
     columns = {column.lower(): column for column in rows.table.column_names}
     named_by = columns.get("attribute") or columns.get("dimension")
-    names = _texts(rows, named_by) if named_by else [list_name(source, name)] * len(rows)
+    names = _labels(rows, named_by) if named_by else [list_name(source, name)] * len(rows)
     if len(parts := _places(names)) > MAX_GROUPS:
         raise InputError(f"{rows.label}: more than the limit of {MAX_GROUPS} attributes")
     for kind in ("group", "pole"):
         if {kind, "word"} <= set(rows.table.column_names):
-            return [found for part in parts.items() for found in _unpaired(rows, *part, kind)]
+            cells = (_labels if kind == "group" else _texts)(rows, kind), _texts(rows, "word")
+            return [each for part in parts.items() for each in _unpaired(rows, *part, kind, *cells)]
     pairs = list(zip(_texts(rows, "first"), _texts(rows, "second"), strict=True))
+    if {word.lower() for word in pairs[0]} <= _COLUMNS:
+        raise rows.error(0, "beside 'word' there must be a column 'pole' or 'group'")
     return [Contrast.of_pairs(label, (pairs[at] for at in part)) for label, part in parts.items()]
 
 
@@ -149,12 +153,13 @@ def _read_any(source: TableSource, *shapes: Sequence[str]) -> Rows:
     if isinstance(source, Iterator):
         source = list(source)
     has_no_names = isinstance(source, list | tuple) and not any(isinstance(r, dict) for r in source)
-    for shape in () if has_no_names else shapes[:-1]:
-        try:
-            return _read(source, shape)
-        except MissingColumnError:
-            continue
-    return _read(source, shapes[-1], headerless=True)
+    named = [] if has_no_names else [{"required": shape} for shape in shapes[:-1]]
+    return read_any(source, [*named, {"required": shapes[-1], "headerless": True}], MAX_LIST_ROWS)
+
+
+def _labels(rows: Rows, column: str) -> list[str]:
+    """A stray "Warmth" or "warmth." is not a list of its own."""
+    return spelled_alike(rows.texts(column), rows.label).to_pylist()
 
 
 def _texts(rows: Rows, column: str) -> list[str]:
@@ -168,8 +173,9 @@ def _places(labels: Iterable[str]) -> dict[str, list[int]]:
     return places
 
 
-def _unpaired(rows: Rows, name: str, members: list[int], column: str) -> list[Contrast]:
-    labels, words = _texts(rows, column), _texts(rows, "word")
+def _unpaired(
+    rows: Rows, name: str, members: list[int], column: str, labels: list[str], words: list[str]
+) -> list[Contrast]:
     sides: dict[str, list[str]] = {"high": [], "low": []} if column == "pole" else {}
     for at in members:
         label = labels[at]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from repcore.errors import InputError
 from repcore.lexicon.entity_set import EntitySet
 from repcore.progress import notice
-from repcore.storage.columns import UNNAMED, folded
+from repcore.storage.columns import UNNAMED, as_seen, folded
 from repcore.storage.rows import Rows, first_true, quoted
 from repcore.storage.tables import TableSource, read_table
 
@@ -24,7 +24,8 @@ MAX_NAME_CHARACTERS = 500
 _LONGEST_CODE = 3
 _MOST_TYPED_GROUPS = 1000
 _SPECIAL_COLUMNS = ("aliases", "exclude", "frequency", "ambiguous")
-_INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
+# Tidying changes no name of ASCII, of Latin, Cyrillic and Han letters, and of single spaces.
+_MAY_BE_UNTIDY = r"[^ -~À-ɏЀ-ҁ一-鿿]|  "
 _NO_HEADER = re.compile(rf"(?i)({UNNAMED}|unnamed: )\d")
 _IDENTIFIER = re.compile(r"(.*[ _])?(id|code)|#|n[or]\.?|row|index")
 _FOOTER = re.compile(r"(?i)((grand )?total|sum|(sources?|notes?):.*)")
@@ -37,7 +38,7 @@ def read_entities(source: TableSource) -> EntitySet:
     _check_spellings(rows, names, aliases, exclude)
     headers = _own_columns(rows)
     columns = {
-        name: _spelled_alike(rows.typed(header), rows.label) for name, header in headers.items()
+        name: spelled_alike(rows.typed(header), rows.label) for name, header in headers.items()
     }
     label = Path(source).name if isinstance(source, str | os.PathLike) else "entities"
     frequency = _frequency(rows)
@@ -57,10 +58,7 @@ def read_entities(source: TableSource) -> EntitySet:
 
 
 def _tidy(name: str) -> str:
-    """Without the differences that nobody can see."""
-    if not name.isascii():
-        name = unicodedata.normalize("NFC", _INVISIBLE.sub("", name))
-    return " ".join(name.split())
+    return " ".join(as_seen(name).split())
 
 
 def _spelling(name: str) -> str:
@@ -81,7 +79,8 @@ def _names(rows: Rows) -> list[str]:
         if (row := first_true(faulty)) is not None:
             raise rows.error(row, f"the name {quoted(cells[row])} {cause}")
     names = cells.to_numpy(zero_copy_only=False).tolist()
-    for row in pc.indices_nonzero(pc.match_substring_regex(cells, "[^ -~]|  ")).to_numpy().tolist():
+    untidy = pc.indices_nonzero(pc.match_substring_regex(cells, _MAY_BE_UNTIDY))
+    for row in untidy.to_numpy().tolist():
         names[row] = _tidy(names[row])
     if not all(names):
         raise rows.error(names.index(""), "'name' is empty")
@@ -93,7 +92,7 @@ def _names(rows: Rows) -> list[str]:
 
 def _without_repeats(rows: Rows, names: list[str]) -> tuple[Rows, list[str]]:
     """A row given twice counts once. Two different rows of one name cannot be told apart."""
-    if len(set(map(_spelling, names))) == len(names):
+    if len(set(map(_spelling, names) if "’" in "".join(names) else names)) == len(names):
         return rows, names
     first_rows: dict[str, int] = {}
     firsts = [first_rows.setdefault(_spelling(name), row) for row, name in enumerate(names)]
@@ -136,18 +135,18 @@ def _check_spellings(
     owners = {_spelling(name): row for row, name in enumerate(names)}
     for is_alias, lists in ((True, aliases), (False, exclude)):
         for row, phrases in compress(enumerate(lists), lists):
-            for phrase in tuple(phrases):
+            lists[row] = []
+            for phrase in phrases:
                 owner = owners.get(_spelling(phrase))
                 if len(phrase) > MAX_NAME_CHARACTERS:
                     cause = f"is over {MAX_NAME_CHARACTERS} characters long"
                     raise rows.error(row, f"{quoted(phrase)} {cause}")
                 if owner is None:
+                    lists[row].append(phrase)
                     if is_alias:
                         owners[_spelling(phrase)] = row
                 # Excluding another entity's name asks for what the longest match does anyway.
-                elif is_alias == (owner == row):
-                    phrases.remove(phrase)
-                else:
+                elif is_alias != (owner == row):
                     role = "alias" if is_alias else "excluded phrase"
                     cause = f"is also a spelling of {quoted(names[owner])}"
                     raise rows.error(row, f"the {role} {quoted(phrase)} {cause}")
@@ -182,11 +181,12 @@ def _is_grouping(cells: pa.Array) -> bool:
     return cells.type == pa.string() and pc.count_distinct(cells).as_py() < filled
 
 
-def _spelled_alike(cells: pa.Array, label: str) -> pa.Array:
+def spelled_alike(cells: pa.Array, label: str) -> pa.Array:
     """A stray "africa" or "Africa." joins "Africa". In short codes, case may tell groups apart."""
     if cells.type != pa.string() or pc.count_distinct(cells).as_py() > _MOST_TYPED_GROUPS:
         return cells
-    counts = Counter(cells.drop_null().to_pylist())
+    tally = pc.value_counts(cells.drop_null()).flatten()
+    counts = Counter(dict(zip(*(column.to_pylist() for column in tally), strict=True)))
     commonest: dict[str, str] = {}
     changes = {}
     for value, _ in counts.most_common():

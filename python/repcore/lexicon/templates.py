@@ -12,11 +12,12 @@ from repcore.errors import InputError
 from repcore.lexicon import builtin
 from repcore.lexicon.entity_set import EntitySet
 from repcore.progress import notice
-from repcore.storage.columns import as_text, folded
+from repcore.storage.columns import as_seen, as_text, folded
 from repcore.storage.rows import quoted
 from repcore.storage.tables import TableSource, read_table
 
 MAX_TEMPLATES = 10_000
+MAX_TEMPLATE_CHARACTERS = 10_000
 
 _WORD_TEMPLATES = builtin.DATA / "stereotypes" / "templates.txt"
 _FIELD = re.compile(r"\{([^{}]*)\}")
@@ -113,7 +114,10 @@ def fill_prompts(prompts: Sequence[Template], entities: EntitySet) -> pa.Table:
 
 def _read(source: TableSource, kind: str, columns: Sequence[str] | None) -> list[Template]:
     rows = read_table(source, [kind], headerless=True, max_rows=MAX_TEMPLATES)
-    texts = rows.texts(kind).to_pylist()
+    texts = list(map(as_seen, rows.texts(kind).to_pylist()))
+    for row, text in enumerate(texts):
+        if len(text) > MAX_TEMPLATE_CHARACTERS:
+            raise rows.error(row, f"the {kind} is over {MAX_TEMPLATE_CHARACTERS:,} characters long")
     slot_words = _slot_words(texts)
     templates: dict[tuple[str, str], Template] = {}
     for row, text in enumerate(texts):

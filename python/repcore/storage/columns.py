@@ -1,5 +1,7 @@
 """Matching the columns that a caller asks for with those that a table has."""
 
+import re
+import unicodedata
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -9,9 +11,12 @@ from repcore.errors import InputError
 from repcore.storage.rows import quoted
 
 MAX_COLUMNS = 16_384
+#: Of a table that is read whole. A small compressed file could otherwise fill any memory.
+MAX_TABLE_BYTES = 500_000_000
 UNNAMED = "unnamed "
 
 _LISTED_COLUMNS = 8
+_INVISIBLE = re.compile("[\u00ad\u200b\ufeff]")
 
 
 class MissingColumnError(InputError):
@@ -28,8 +33,20 @@ def free_names(columns: Sequence[str], results: Container[str]) -> list[str]:
     return names
 
 
+def check_width(columns: int, place: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{place}: more than {MAX_COLUMNS:,} columns")
+
+
+def as_seen(text: str) -> str:
+    """Without the differences that nobody can see, but that a tokenizer would."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).replace("\u00a0", " ")
+
+
 def folded(name: object) -> str:
-    return " ".join(str(name).split()).lower()
+    return " ".join(as_seen(str(name)).split()).lower()
 
 
 @dataclass(frozen=True)
@@ -37,6 +54,10 @@ class Wanted:
     required: Sequence[str]
     optional: Sequence[str]
     headerless: bool
+    #: The characters with which a line of comment may start.
+    comments: str = ""
+    #: Of a table that is read whole.
+    max_rows: int | None = None
 
     @property
     def may_be_list(self) -> bool:
@@ -45,10 +66,22 @@ class Wanted:
     def is_header(self, cells: Iterable[object]) -> bool:
         return set(map(folded, self.required)) <= set(map(folded, cells))
 
+    def fits(self, widths: Sequence[int]) -> bool:
+        """Whether rows of these widths are mostly the required columns. The first breaks a tie."""
+        width = len(self.required)
+        return 2 * widths.count(width) + (widths[0] == width) > len(widths)
+
+    def check_size(self, rows: int, size: int, label: str) -> None:
+        if self.max_rows is None:
+            return
+        if rows > self.max_rows:
+            raise InputError(f"{label}: more than the limit of {self.max_rows:,} rows")
+        if size > MAX_TABLE_BYTES:
+            raise InputError(f"{label}: more than the limit of {MAX_TABLE_BYTES:,} bytes")
+
     def names(self, header: Sequence[object], place: str) -> list[str]:
         """The header, with each column that was asked for spelled as it was asked for."""
-        if len(header) > MAX_COLUMNS:
-            raise InputError(f"{place}: more than {MAX_COLUMNS:,} columns")
+        check_width(len(header), place)
         if not self.is_header(header):
             raise self.missing(header, place)
         asked = {folded(name): name for name in (*self.required, *self.optional)}

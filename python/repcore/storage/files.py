@@ -2,22 +2,27 @@
 
 import io
 import lzma
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import IO, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from repcore.errors import InputError
 
 MAX_LINE_CHARACTERS = 16_000_000
+#: In a row. A sheet that was saved down to its last row ends in a million lines of separators.
+MAX_BLANK_CHARACTERS = 100_000_000
+#: Decoded at once. Parquet stores a repeated text once, so its size says little of theirs.
+PARQUET_ROWS = 1024
 ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
-_CHUNK_CHARACTERS = 1 << 16
-
+_BLOCK_CHARACTERS = 1 << 18
+_FILLED = re.compile(r"[^\s,;|]")
 
 T = TypeVar("T")
 
@@ -28,17 +33,39 @@ def table_ending(path: Path) -> str:
     return Path(name.stem).suffix if name.suffix in (*ARROW_CODECS, ".xz") else name.suffix
 
 
+def is_pipe(path: Path) -> bool:
+    """Whether it can be read only once."""
+    return str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir()))
+
+
+class Block(NamedTuple):
+    """Whole lines of a file, and the number of the first."""
+
+    number: int
+    text: str
+
+    def lines(self) -> list[str]:
+        """Each with its own line end."""
+        return io.StringIO(self.text, newline="").readlines()
+
+    def line_ends(self) -> int:
+        feeds = self.text.count("\n")
+        if "\r" not in self.text:
+            return feeds
+        return feeds + self.text.count("\r") - self.text.count("\r\n")
+
+
 def text_lines(path: Path) -> Iterator[str]:
-    """The lines of a UTF-8 file, or of standard input for `-`, each with its own line end."""
-    return chain.from_iterable(_chunks(path))
+    return chain.from_iterable(map(Block.lines, text_blocks(path)))
 
 
-def _chunks(path: Path) -> Iterator[list[str]]:
+def text_blocks(path: Path) -> Iterator[Block]:
+    """The text of a UTF-8 file, or of standard input for `-`."""
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else open_bytes(path) as stream:
             text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
             try:
-                yield from _checked_chunks(text, path)
+                yield from _checked_blocks(text, path)
             finally:
                 text.detach()
     except (OSError, EOFError, lzma.LZMAError) as error:
@@ -59,16 +86,19 @@ def open_bytes(path: Path) -> IO[bytes]:
     return lzma.open(path) if ending == ".xz" else path.open("rb")
 
 
-def _checked_chunks(text: IO[str], path: Path) -> Iterator[list[str]]:
-    done = 0
-    while chunk := text.read(_CHUNK_CHARACTERS):
-        chunk += text.readline(MAX_LINE_CHARACTERS + 1)
-        lines = io.StringIO(chunk, newline="").readlines()
-        if len(chunk) > MAX_LINE_CHARACTERS or _is_not_text(chunk):
-            for number, line in enumerate(lines, done + 1):
+def _checked_blocks(text: IO[str], path: Path) -> Iterator[Block]:
+    first, blank = 1, 0
+    while start := text.read(_BLOCK_CHARACTERS):
+        block = Block(first, start + text.readline(MAX_LINE_CHARACTERS + 1))
+        if len(block.text) > MAX_LINE_CHARACTERS or _is_not_text(block.text):
+            for number, line in enumerate(block.lines(), first):
                 _check_line(line, f"{path}, line {number}")
-        done += len(lines)
-        yield lines
+        blank = 0 if _FILLED.search(block.text) else blank + len(block.text)
+        if blank > MAX_BLANK_CHARACTERS:
+            cause = f"over {MAX_BLANK_CHARACTERS:,} characters of empty rows"
+            raise InputError(f"{path}, line {first}: {cause}")
+        first += block.line_ends()
+        yield block
 
 
 def _is_not_text(text: str) -> bool:

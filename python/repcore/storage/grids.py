@@ -1,7 +1,6 @@
 """What text files and spreadsheets share: numbered rows of cells, some of them blank."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from repcore.errors import InputError
@@ -17,30 +16,33 @@ _ROWS_AT_ONCE = 128
 Record = tuple[int, Sequence[Any]]
 
 
-def column_batches(
-    records: Iterator[Record], names: Sequence[str], place: str, batch_rows: int
-) -> Iterator[tuple[Sequence[int], Sequence[Sequence[Any]]]]:
-    """Batches of row numbers and columns, without empty rows and repeats of the header."""
+def columns_of(
+    records: Iterable[Record], names: Sequence[str], place: str
+) -> tuple[list[int], list[list[Any]]]:
+    """The row numbers and the columns, without empty rows and repeats of the header."""
     width = len(names)
-    header = [name.lower() for name in names]
+    header = list(map(_label, names))
     doubtful = ("", header[0])
-    for first in records:
-        numbers: list[int] = []
-        columns: list[list[Any]] = [[] for _ in names]
-        for few in batched(chain([first], islice(records, batch_rows - 1)), _ROWS_AT_ONCE):
-            # Most rows are settled by their width and first cell, which is much the quickest test.
-            kept = [
-                record
-                for record in few
-                if (len(record[1]) == width and str(record[1][0]).strip().lower() not in doubtful)
-                or _is_data(record, header, place)
-            ]
-            numbers += [number for number, _ in kept]
-            transposed = zip(*[cells for _, cells in kept], strict=False)
-            for column, cells in zip(columns, transposed, strict=False):
-                column += cells
-        if numbers:
-            yield numbers, columns
+    numbers: list[int] = []
+    columns: list[list[Any]] = [[] for _ in names]
+    for few in batched(records, _ROWS_AT_ONCE):
+        # Most rows are settled by their width and first cell, which is much the quickest test.
+        kept = [
+            record
+            for record in few
+            if (len(record[1]) == width and _label(record[1][0]) not in doubtful)
+            or _is_data(record, header, place)
+        ]
+        numbers += [number for number, _ in kept]
+        transposed = zip(*[cells for _, cells in kept], strict=False)
+        for column, cells in zip(columns, transposed, strict=False):
+            column += cells
+    return numbers, columns
+
+
+def _label(cell: object) -> str:
+    """Files that were joined bring their byte-order marks, and their headers after those."""
+    return str(cell).strip().lstrip("\ufeff").strip('"').lower()
 
 
 def _is_data(record: Record, header: list[str], place: str) -> bool:
@@ -56,7 +58,7 @@ def _is_data(record: Record, header: list[str], place: str) -> bool:
             + (hint if filled > width and place.endswith("line") else "")
         )
     # With one column, a row that equals the header may well be an item.
-    return width == 1 or [str(cell).strip().lower() for cell in cells[:width]] != header
+    return width == 1 or list(map(_label, cells[:width])) != header
 
 
 def trimmed(cells: Sequence[Any]) -> Sequence[Any]:

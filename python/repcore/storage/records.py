@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 
 from repcore.errors import InputError
-from repcore.storage.columns import Wanted, column_of
-from repcore.storage.files import batched, text_lines
+from repcore.storage.columns import Wanted, check_width, column_of
+from repcore.storage.files import Block, text_blocks
 from repcore.storage.rows import Rows, quoted
 
 MAX_KEPT_BYTES = 100_000_000
@@ -17,14 +17,17 @@ MAX_KEPT_BYTES = 100_000_000
 _POSITION_BYTES = 40
 
 
-def read_json_lines(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
+def read_json_lines(path: Path, wanted: Wanted) -> Iterator[Rows]:
     """A long file is read twice, since a column may first appear, or show its type, at the end."""
     label = str(path)
+    if wanted.max_rows is not None and path.is_file():
+        _check_length(path, wanted)
 
     def batches() -> Iterator[Rows]:
-        for batch in batched(_json_values(path), batch_rows):
-            positions, values = zip(*batch, strict=True)
-            yield _rows(values, wanted, label, positions, "line")
+        for block in text_blocks(path):
+            if not block.text.isspace():
+                positions, values = zip(*_json_values(block, path), strict=True)
+                yield _rows(values, wanted, label, positions, "line")
 
     types: dict[str, pa.DataType] = {}
     kept: list[Rows] = []
@@ -39,9 +42,21 @@ def read_json_lines(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Row
             raise InputError(f"{label}: JSON Lines of this length must be a file, not a pipe")
         for field in rows.table.schema:
             types[field.name] = _common_type(types.get(field.name, field.type), field.type)
+        check_width(len(types), label)
     for batch in kept or (batches() if size else ()):
         columns = {name: _conformed(batch.table, name, kind) for name, kind in types.items()}
         yield Rows(pa.table(columns), label, batch.positions, "line")
+
+
+def _check_length(path: Path, wanted: Wanted) -> None:
+    """Counting lines is much quicker than parsing them."""
+    rows = size = 0
+    for block in text_blocks(path):
+        rows, size = (
+            rows + sum(not line.isspace() for line in block.lines()),
+            size + len(block.text),
+        )
+        wanted.check_size(rows, size, str(path))
 
 
 def read_values(values: Iterable[Any], wanted: Wanted) -> Rows:
@@ -49,12 +64,12 @@ def read_values(values: Iterable[Any], wanted: Wanted) -> Rows:
     return _rows(listed, wanted, "the list", range(1, len(listed) + 1), "item")
 
 
-def _json_values(path: Path) -> Iterator[tuple[int, Any]]:
+def _json_values(block: Block, path: Path) -> Iterator[tuple[int, Any]]:
     # Arrow's reader would turn a string such as "2020-01-01" into a timestamp.
-    for number, line in enumerate(text_lines(path), 1):
+    for number, line in enumerate(block.lines(), block.number):
         if not line.isspace():
             try:
-                yield number, json.loads(line)
+                yield number, json.loads(line.removeprefix("\ufeff"))
             except (ValueError, RecursionError) as error:
                 cause = getattr(error, "msg", "too deep or too long")
                 raise InputError(

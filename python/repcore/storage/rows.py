@@ -1,7 +1,8 @@
 """Rows of a user's table that remember where they came from, and checked views of their columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -37,6 +38,9 @@ class Rows:
     def __len__(self) -> int:
         return self.table.num_rows
 
+    def __getitem__(self, rows: slice) -> "Rows":
+        return replace(self, table=self.table[rows], positions=self.positions[rows])
+
     def place(self, row: int) -> str:
         return f"{self.label}, {self.unit} {self.positions[row]}"
 
@@ -61,7 +65,7 @@ class Rows:
             values = pc.if_else(pc.is_nan(values), None, values)
         else:
             values = self._parsed(column)
-        self._refuse(column, pc.is_inf(values), "is not a finite number")
+        values = self._finite(column, values)
         return values if allow_empty else self._filled(column, values)
 
     def integers(self, column: str, *, allow_empty: bool = True) -> pa.Array:
@@ -77,8 +81,8 @@ class Rows:
         texts = self.texts(column, allow_empty=True)
         if not pc.any(pc.match_substring_regex(texts, r"^\PL*\d")).as_py():
             return texts
-        if numerals.plain(texts) is not None:
-            return self.numbers(column)
+        if (values := numerals.plain(texts)) is not None:
+            return self._finite(column, values)
         cells = numerals.known(texts).drop_null()
         if numerals.are_codes(cells):
             return texts
@@ -101,6 +105,10 @@ class Rows:
         if (row := first_true(cells.is_null())) is not None:
             raise self.error(row, f"{quoted(column)} is empty")
         return cells
+
+    def _finite(self, column: str, values: pa.Array) -> pa.Array:
+        self._refuse(column, pc.is_inf(values), "is not a finite number")
+        return values
 
     def _refuse(self, column: str, faulty: pa.Array, cause: str) -> None:
         if (row := first_true(faulty)) is not None:
@@ -126,7 +134,7 @@ class Rows:
         differ = pc.not_equal(point, comma)
         if point.null_count != comma.null_count or first_true(differ) is None:
             return best
-        marks = self._decimal_marks()
+        marks = set(self._decimal_marks)
         if not self.points_may_group and not pc.any(pc.match_substring(cells, ",")).as_py():
             marks.add(".")
         if len(marks) != 1:
@@ -134,6 +142,7 @@ class Rows:
             self._refuse(column, differ, cause)
         return point if marks == {"."} else comma
 
+    @cached_property
     def _decimal_marks(self) -> set[numerals.Mark]:
         """The marks that whole columns leave no doubt about."""
         texts = (cells for cells in self.table.columns if pa.types.is_string(cells.type))

@@ -3,7 +3,9 @@
 import os
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,15 +13,16 @@ import pyarrow as pa
 
 from repcore.errors import InputError
 from repcore.storage import delimited, records, workbooks
-from repcore.storage.columns import Wanted, column_of
-from repcore.storage.files import table_ending
+from repcore.storage.columns import MissingColumnError, Wanted, column_of
+from repcore.storage.files import PARQUET_ROWS, is_pipe, table_ending
 from repcore.storage.outputs import PathLike
 from repcore.storage.rows import Rows
 
-__all__ = ["Rows", "TableSource", "read_batches", "read_table"]
+__all__ = ["Rows", "TableSource", "read_any", "read_batches", "read_table"]
 
 BATCH_ROWS = 8192
 
+_BATCH_BYTES = 32 << 20
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
 
@@ -37,17 +40,32 @@ def read_table(
     optional: Sequence[str] = (),
     *,
     headerless: bool = False,
+    comments: str = "",
     max_rows: int | None = None,
 ) -> Rows:
-    """Read a whole table, as `read_batches` would. One of more than `max_rows` rows is refused."""
-    tables = []
-    positions = array("q")
-    for batch in read_batches(source, required, optional, headerless=headerless):
-        tables.append(batch.table)
-        positions.extend(batch.positions)
-        if max_rows is not None and len(positions) > max_rows:
-            raise InputError(f"{batch.label}: more than the limit of {max_rows:,} rows")
-    return replace(batch, table=pa.concat_tables(tables), positions=positions)
+    """Read a whole table, as `read_batches` would. One of more than `max_rows` rows is refused.
+
+    In a text file or a sheet, a row that starts with one of the characters `comments` is left out.
+    """
+    wanted = Wanted(tuple(required), tuple(optional), headerless, comments, max_rows)
+    parts, rows, size = [], 0, 0
+    for part in _parts(source, wanted):
+        parts.append(part)
+        rows, size = rows + len(part), size + part.table.nbytes
+        wanted.check_size(rows, size, part.label)
+    return _joined(parts)
+
+
+def read_any(source: TableSource, shapes: Sequence[Mapping[str, Any]], max_rows: int) -> Rows:
+    """The table in the first of `shapes` that it has. Each holds keywords of `read_table`."""
+    if isinstance(source, Iterator):
+        source = list(source)
+    elif isinstance(source, str | os.PathLike) and is_pipe(Path(source)):
+        raise InputError(f"{source}: this table is read more than once, so it cannot be a pipe")
+    for shape in shapes[:-1]:
+        with suppress(MissingColumnError):
+            return read_table(source, **shape, max_rows=max_rows)
+    return read_table(source, **shapes[-1], max_rows=max_rows)
 
 
 def read_batches(
@@ -65,15 +83,38 @@ def read_batches(
     With `headerless`, a file may leave out its header and hold just the required columns, so
     that with one of them it is a list of an item a line.
     """
-    wanted = Wanted(tuple(required), tuple(optional), headerless)
+    waiting: list[Rows] = []
+    room, size = batch_rows, 0
+    for part in _parts(source, Wanted(tuple(required), tuple(optional), headerless)):
+        while part:
+            taken, part = part[:room], part[room:]
+            waiting.append(taken)
+            room, size = room - len(taken), size + taken.table.nbytes
+            if not room or size >= _BATCH_BYTES:
+                yield _joined(waiting)
+                waiting, room, size = [], batch_rows, 0
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(parts: Sequence[Rows]) -> Rows:
+    table = pa.concat_tables(part.table for part in parts)
+    positions: Sequence[int] = range(parts[0].positions[0], parts[-1].positions[-1] + 1)
+    if len(positions) != len(table):
+        positions = array("q", chain.from_iterable(part.positions for part in parts))
+    return replace(parts[0], table=table, positions=positions)
+
+
+def _parts(source: TableSource, wanted: Wanted) -> Iterator[Rows]:
+    """In whatever sizes suit the format."""
     is_file = isinstance(source, str | os.PathLike)
     label = str(source) if is_file else "the table"
     empty = True
     try:
         if isinstance(source, str | os.PathLike):
-            batches = _read_file(Path(source), wanted, batch_rows)
+            batches = _read_file(Path(source), wanted)
         else:
-            batches = _read_object(source, wanted, batch_rows)
+            batches = _read_object(source, wanted)
         for batch in batches:
             empty = False
             yield batch
@@ -86,46 +127,46 @@ def read_batches(
         raise InputError(f"{label}: there are no rows")
 
 
-def _read_file(path: Path, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
+def _read_file(path: Path, wanted: Wanted) -> Iterator[Rows]:
     if path.is_dir():
         raise InputError(f"{path}: this is a folder; name a file")
     if not path.exists() and str(path) != "-":
         raise InputError(f"{path}: no such file")
     ending = table_ending(path)
     if ending in (".parquet", ".pq"):
-        return _arrow_rows(_parquet_batches(path, batch_rows), str(path), wanted, batch_rows)
+        return _arrow_rows(_parquet_batches(path), str(path), wanted)
     if ending in _WORKBOOKS:
-        return workbooks.read_workbook(path, wanted, batch_rows)
+        return workbooks.read_workbook(path, wanted)
     if ending in _JSON_LINES:
-        return records.read_json_lines(path, wanted, batch_rows)
-    return delimited.read_text(path, ending, wanted, batch_rows)
+        return records.read_json_lines(path, wanted)
+    return delimited.read_text(path, ending, wanted)
 
 
-def _parquet_batches(path: Path, batch_rows: int) -> Iterator[pa.RecordBatch]:
+def _parquet_batches(path: Path) -> Iterator[pa.RecordBatch]:
     from pyarrow.parquet import ParquetFile
 
     # By default a whole row group is read at once, and a file may be a single one.
     with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
-        yield from file.iter_batches(batch_rows, use_threads=False)
+        yield from file.iter_batches(PARQUET_ROWS, use_threads=False)
 
 
-def _read_object(source: Any, wanted: Wanted, batch_rows: int) -> Iterator[Rows]:
+def _read_object(source: Any, wanted: Wanted) -> Iterator[Rows]:
     if isinstance(source, Mapping):
         if not all(hasattr(v, "__len__") and not isinstance(v, str) for v in source.values()):
             raise InputError("the table: each value of a dict must be a column")
         batches = [pa.table({str(key): column_of(list(cells)) for key, cells in source.items()})]
     elif hasattr(source, "with_format"):
         # A Hugging Face dataset: its own Arrow table ignores any selection or shuffle.
-        batches = source.with_format("arrow").iter(batch_rows)
+        batches = source.with_format("arrow").iter(BATCH_ROWS)
     elif hasattr(source, "__arrow_c_stream__") and not _is_one_column(source):
         batches = pa.RecordBatchReader.from_stream(source)
     elif isinstance(source, Iterable) and not isinstance(source, bytes):
         rows = records.read_values(_plain_values(source), wanted)
-        parts = _arrow_rows([rows.table], rows.label, wanted, batch_rows)
+        parts = _arrow_rows([rows.table], rows.label, wanted)
         return (replace(part, unit=rows.unit) for part in parts)
     else:
         raise InputError(f"expected a path, a list or a table, not {type(source).__name__}")
-    return _arrow_rows(batches, "the table", wanted, batch_rows)
+    return _arrow_rows(batches, "the table", wanted)
 
 
 def _is_one_column(source: Any) -> bool:
@@ -155,7 +196,7 @@ def _without_views(field: pa.Field) -> pa.Field:
 
 
 def _arrow_rows(
-    batches: Iterable[pa.RecordBatch | pa.Table], label: str, wanted: Wanted, batch_rows: int
+    batches: Iterable[pa.RecordBatch | pa.Table], label: str, wanted: Wanted
 ) -> Iterator[Rows]:
     done = 0
     for batch in batches:
@@ -167,7 +208,5 @@ def _arrow_rows(
         table = table.select(own)
         table = table.rename_columns(wanted.names(table.column_names, label))
         table = table.cast(pa.schema(map(_without_views, table.schema)))
-        for start in range(0, table.num_rows, batch_rows):
-            part = table.slice(start, batch_rows)
-            yield Rows(part, label, range(done + 1, done + 1 + part.num_rows))
-            done += part.num_rows
+        yield Rows(table, label, range(done + 1, done + 1 + table.num_rows))
+        done += table.num_rows

@@ -45,6 +45,8 @@ def read_parquet(path: Path, limit: int | None = None) -> WordVectors:
                 words += batch[word].to_pylist()
                 if len(words) == total:
                     break
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read: {first_line(error)}") from error
     return WordVectors(words, matrix, str(path))

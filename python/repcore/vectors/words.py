@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # Markers such as <UNK> and [PAD] say nothing about the case of a vocabulary.
 _MARKER = re.compile(r"<.+>|\[.+\]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Vocabulary:
@@ -57,6 +58,8 @@ class WordVectors(Mapping[str, Matrix]):
     templates: tuple[str, ...] = ()
 
     def __init__(self, words: Iterable[str], matrix: ArrayLike, name: str = "the vectors") -> None:
+        if not isinstance(words, Iterable):
+            raise InputError(f"{name}: the words must be a list, not {type(words).__name__}")
         keys, values = list(words), as_matrix(matrix)
         if len(keys) != len(values):
             raise InputError(f"{name}: there are {len(keys)} words but {len(values)} vectors")
@@ -64,6 +67,7 @@ class WordVectors(Mapping[str, Matrix]):
             raise InputError(f"{name}: there are no vectors")
         if set(map(type, keys)) != {str}:
             keys = [_as_word(key, row, name) for row, key in enumerate(keys)]
+        _check_characters(keys, name)
         _check_values(keys, values, name)
         self._adopt(keys, values, name, owned=False)
 
@@ -154,6 +158,13 @@ def _as_word(key: object, row: int, name: str) -> str:
     if not isinstance(key, str | int | np.integer):
         raise InputError(f"{name}, row {row + 1}: a word must be text, not {type(key).__name__}")
     return str(key)
+
+
+def _check_characters(keys: list[str], name: str) -> None:
+    """gensim's `unicode_errors="surrogateescape"` gives such keys, which no file can store."""
+    if _SURROGATE.search("".join(keys)):
+        row = next(row for row, key in enumerate(keys) if _SURROGATE.search(key))
+        raise InputError(f"{name}, row {row + 1}: the word {keys[row]!r} holds half of a character")
 
 
 def _check_values(keys: list[str], matrix: Matrix, name: str) -> None:

@@ -31,7 +31,7 @@ def test_a_failure_leaves_no_partial_count(cli, corpus):
 
 def test_counts_saved_in_the_corpus_do_not_hide_it(cli, corpus):
     corpus.write("texts/a.txt", "Chad")
-    assert cli("count", "texts", "-o", "texts").status == 0
+    corpus.count("texts", "countries").save("texts")
     corpus.write("texts/b.txt", "Chad")
     assert "2 mentions" in cli("count", "texts").out
 

@@ -13,6 +13,7 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 import pytest
+from hub_address import use_hub
 from safetensors.numpy import load_file, save_file
 from small_audit import NAMES, save_variant, write_run
 
@@ -298,22 +299,11 @@ class Hub(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def hub(bert, tmp_path, monkeypatch):
-    from huggingface_hub import constants, hf_api
-
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         names = ["main", "step1000", "step2", "step16"]
         server.branches = {n: save_variant(bert, tmp_path / n, at) for at, n in enumerate(names)}
         server.served = []
-        address = f"http://127.0.0.1:{server.server_port}"
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(hf_api.api, "endpoint", address)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
-        monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        use_hub(monkeypatch, server.server_port, tmp_path / "hub")
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()

@@ -63,3 +63,12 @@ def test_unusable_outputs_are_refused_beforehand(tmp_path):
         check_output_folder(tmp_path, ["file"], [tmp_path / "file"])
     check_output_folder(tmp_path / "fine", ["a"])
     assert contents(tmp_path) == {"file": "kept"}
+
+
+def test_a_folder_that_is_read_is_not_written_over(tmp_path):
+    (tmp_path / "vocab.txt").write_text("kept")
+    with pytest.raises(InputError, match="its own input"):
+        check_output_file(tmp_path / "vocab.txt", [tmp_path])
+    with pytest.raises(InputError, match="its own input"):
+        check_output_folder(tmp_path, ["report.html"], [str(tmp_path)])
+    check_output_file(tmp_path / "new.txt", [tmp_path])

@@ -95,7 +95,9 @@ def audit(
     """Find which entities a model represents poorly, and what explains it."""
     from repcore.workflows import auditing
 
-    requirements = _checked(output, require, [entities, templates, prompts, poles, *(corpus or ())])
+    requirements = _checked(
+        output, require, [*models, entities, templates, prompts, poles, *(corpus or ())]
+    )
     result = auditing.audit(
         models,
         corpus,

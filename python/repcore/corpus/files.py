@@ -28,6 +28,7 @@ _COMPANION = re.compile(
 _BINARY_ENDINGS = (".gz", ".bz2", ".zst", ".xz", ".parquet", ".arrow")
 _CORPUS_NAME = re.compile(rf"(?i).*\.(txt|jsonl?|ndjson|xml[^.]*|parquet|arrow){_COMPRESSED}")
 _DUMP_LANGUAGE = re.compile(rb'<mediawiki [^>]*xml:lang="([\w-]+)"')
+_AUDIT_FILES = ("summary.json", "entities.parquet", "report.html")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".incomplete", ".aria2")
 
 
@@ -111,13 +112,15 @@ def files_in(folder: Path, leave_out: Path | None = None) -> list[CorpusFile]:
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follows links, as Hugging Face's cache needs. Leaves out what `count` wrote."""
+    """Follows links, as Hugging Face's cache needs. Leaves out what `count` wrote, and does not
+    enter the folder of an audit.
+    """
     seen.add(folder.resolve())
     results = FILE_NAMES if is_saved(folder) else ()
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name in results:
             continue
-        if not path.is_dir():
+        if not path.is_dir() or all((path / name).is_file() for name in _AUDIT_FILES):
             yield path
         elif path.resolve() not in seen:
             yield from _walk(path, seen)

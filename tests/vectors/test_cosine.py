@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -69,6 +71,15 @@ def test_arrow_and_numpy_share_memory():
         as_matrix(pa.array([[1.0], [1.0, 2.0, 3.0]]))
 
 
+@pytest.fixture(params=["faiss", "numpy, as on macOS"])
+def _each_search(request, monkeypatch):
+    if request.param != "faiss":
+        monkeypatch.setattr("repcore.vectors.search._FAISS_CLASHES_WITH_TORCH", True)
+        monkeypatch.setattr("repcore.vectors.search._SCORES_AT_ONCE", 100)
+        monkeypatch.setitem(sys.modules, "faiss", None)
+
+
+@pytest.mark.usefixtures("_each_search")
 def test_nearest_by_cosine_spans_blocks(monkeypatch):
     monkeypatch.setattr("repcore.vectors.search._BLOCK_VALUES", 16 * 33)
     matrix = random_rows((200, 16))
@@ -78,6 +89,7 @@ def test_nearest_by_cosine_spans_blocks(monkeypatch):
     np.testing.assert_allclose(scores, -np.sort(-cosines)[:, :6], atol=1e-6)
 
 
+@pytest.mark.usefixtures("_each_search")
 def test_a_row_is_not_its_own_neighbour():
     _, found = nearest_others([[1, 0], [3, 0.1], [0, 1]], 5)
     assert found.tolist() == [[1, 2], [0, 2], [1, 0]]

@@ -1,5 +1,6 @@
 """Argument parsing only. A command imports its workflow when it runs, so that help is instant."""
 
+import io
 import logging
 import os
 import sys
@@ -8,7 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
-from repcore.cli import audit, cache, count, inference, process, vectors
+from repcore.cli import audit, cache, count, inference, vectors
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -54,12 +55,14 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    process.start(
-        is_light=sys.argv[1:2] in (["count"], ["cache"]) or vectors.reads_a_file(sys.argv[1:])
-    )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # On Windows, a pipe or a file gets a legacy encoding that lacks most names' letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] == ["count"] or vectors.reads_a_file(sys.argv[1:]):
+        count.start_lightly()
     logging.getLogger("repcore").addHandler(handler := logging.StreamHandler())
     handler.setFormatter(logging.Formatter("note: %(message)s"))
-    process.run_and_exit(lambda: run(sys.argv[1:]))
+    sys.exit(run(sys.argv[1:]))
 
 
 def _fail(message: str) -> int:

@@ -1,8 +1,11 @@
-"""Nearest neighbours. This is the one module that imports FAISS, and it does so only when called:
-on macOS, FAISS and torch have clashed over OpenMP in one process.
+"""Nearest neighbours. This is the one module that imports FAISS, and it does so only when called.
+
+On macOS, the wheels of FAISS and torch each bring an OpenMP runtime, and a process with both
+crashes. So there NumPy does the exact search, and FAISS an approximate one only without torch.
 """
 
 import math
+import sys
 from collections.abc import Iterable
 from types import ModuleType
 
@@ -17,6 +20,8 @@ from repcore.vectors.cosine import unit_rows
 # Rows are normalised this many values at a time, so that a search never copies the whole matrix.
 _BLOCK_VALUES = 1 << 20
 _ROWS_TO_PLACE_A_CELL = 40
+_SCORES_AT_ONCE = 1 << 22
+_FAISS_CLASHES_WITH_TORCH = sys.platform == "darwin"
 
 Found = tuple[Matrix, NDArray[np.int64]]
 
@@ -40,25 +45,39 @@ def nearest(
     if cosine:
         blocks = (rows[block.start : block.stop] for block in row_blocks(*rows.shape))
         return nearest_in_blocks(blocks, asked, k, threads=threads)
-    faiss = _faiss(threads)
-    return faiss.knn(asked, rows, k, faiss.METRIC_INNER_PRODUCT)
+    return _exact(asked, rows, k, threads)
 
 
 def nearest_in_blocks(
     blocks: Iterable[Matrix], queries: Matrix, k: int, *, threads: int | None = None
 ) -> Found:
     """As `nearest` by cosine, for a matrix of at least `k` rows that arrives block by block."""
-    faiss, asked = _faiss(threads), unit_rows(queries, threads=1)
-    best = faiss.ResultHeap(len(asked), k, keep_max=True)
-    start = 0
+    asked, start = unit_rows(queries, threads=1), 0
+    best, best_rows = np.empty((len(asked), 0), np.float32), np.empty((len(asked), 0), np.int64)
     for block in blocks:
         # FAISS's threads spin between calls, and a second pool would have to wait for them.
-        units = unit_rows(block, threads=1)
-        scores, found = faiss.knn(asked, units, min(k, len(block)), faiss.METRIC_INNER_PRODUCT)
-        best.add_result(scores, found + start)
+        scores, found = _exact(asked, unit_rows(block, threads=1), min(k, len(block)), threads)
+        scores, found = np.hstack([best, scores]), np.hstack([best_rows, found + start])
+        best, best_rows = _ranked(scores, found, k)
         start += len(block)
-    best.finalize()
-    return best.D, best.I
+    return best, best_rows
+
+
+def _exact(queries: Matrix, rows: Matrix, k: int, threads: int | None) -> Found:
+    if not _FAISS_CLASHES_WITH_TORCH:
+        faiss = _faiss(threads)
+        return faiss.knn(queries, rows, k, faiss.METRIC_INNER_PRODUCT)
+    parts, step = [], max(_SCORES_AT_ONCE // len(rows), 1)
+    for start in range(0, max(len(queries), 1), step):
+        scores = queries[start : start + step] @ rows.T
+        found = np.argpartition(scores, -k, axis=1)[:, -k:]
+        parts.append(_ranked(np.take_along_axis(scores, found, 1), found, k))
+    return np.vstack([part[0] for part in parts]), np.vstack([part[1] for part in parts])
+
+
+def _ranked(scores: Matrix, found: NDArray[np.int64], k: int) -> Found:
+    order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(scores, order, 1), np.take_along_axis(found, order, 1)
 
 
 def row_blocks(rows: int, dimension: int) -> list[range]:
@@ -78,6 +97,11 @@ def without_own_row(scores: Matrix, found: NDArray[np.int64], own: NDArray[np.in
     # A row may be beaten by its equals, or by longer rows, so it is not always its own first hit.
     others = np.argsort(found == own[:, None], axis=1, kind="stable")[:, :-1]
     return np.take_along_axis(scores, others, 1), np.take_along_axis(found, others, 1)
+
+
+def can_index() -> bool:
+    """Whether this process may build an `ApproximateIndex`."""
+    return not (_FAISS_CLASHES_WITH_TORCH and "torch" in sys.modules)
 
 
 class ApproximateIndex:

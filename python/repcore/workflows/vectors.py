@@ -15,7 +15,7 @@ from repcore.lexicon.benchmarks import load_benchmarks
 from repcore.lexicon.wordlists import word_lists
 from repcore.storage.files import table_ending
 from repcore.vectors.files import FORMATS, read_vectors
-from repcore.vectors.search import ApproximateIndex, nearest, without_own_row
+from repcore.vectors.search import ApproximateIndex, can_index, nearest, without_own_row
 from repcore.vectors.space import Space
 from repcore.vectors.tables import from_table
 from repcore.vectors.words import WordVectors
@@ -95,7 +95,7 @@ def neighbors(
     loaded = load_vectors(vectors, threads=threads)
     rows = np.array([_row_of(loaded, word) for word in asked])
     queries = loaded.matrix[rows]
-    if approximate:
+    if approximate and can_index():
         hits = ApproximateIndex(loaded.matrix, threads=threads).nearest(queries, top + 1)
     else:
         hits = nearest(loaded.matrix, queries, top + 1, cosine=True, threads=threads)

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
-from repcore.cli import audit, cache, count, inference, vectors
+from repcore.cli import audit, cache, count, inference, process, vectors
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -58,11 +58,12 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # On Windows, a pipe or a file gets a legacy encoding that lacks most names' letters.
         sys.stdout.reconfigure(errors="backslashreplace")
-    if sys.argv[1:2] == ["count"] or vectors.reads_a_file(sys.argv[1:]):
-        count.start_lightly()
+    process.start(
+        is_light=sys.argv[1:2] in (["count"], ["cache"]) or vectors.reads_a_file(sys.argv[1:])
+    )
     logging.getLogger("repcore").addHandler(handler := logging.StreamHandler())
     handler.setFormatter(logging.Formatter("note: %(message)s"))
-    sys.exit(run(sys.argv[1:]))
+    process.run_and_exit(lambda: run(sys.argv[1:]))
 
 
 def _fail(message: str) -> int:

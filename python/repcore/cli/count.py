@@ -1,8 +1,5 @@
 """The command that counts names and words in a corpus."""
 
-import gc
-import os
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -69,20 +66,3 @@ def count(
     )
     result.save(output)
     terminal.show(*result.summary(), f"The tables are in {output}.")
-
-
-def start_lightly() -> None:
-    """For a process that runs no model. Loading its libraries can take longer than its work."""
-    sys.meta_path.insert(0, _WithoutPandas)
-    # NumPy's idle threads would spin, and the collector would keep searching the lists of names.
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.set_threshold(1_000_000)
-
-
-class _WithoutPandas:
-    """pyarrow imports pandas wherever it is installed."""
-
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
-            raise ImportError("this command does not load pandas")

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from repcore.engine.hub import ONNX_FILES, PICKLE, SAFETENSORS, ModelFiles, reading
+from repcore.engine.hub import CONFIG, ONNX_FILES, PICKLE, SAFETENSORS, ModelFiles, reading
 from repcore.engine.tokens import SpanTokenizer
 from repcore.errors import InputError
 from repcore.storage.cache import file_digest
@@ -27,25 +27,36 @@ class Checkpoint:
         self.allow_pickle = allow_pickle
         self.loaded: Any = None
         self.files: ModelFiles | None = None
+        self._given_tokenizer = tokenizer
+        if isinstance(model, ModelFiles):
+            self.name, self.files, self.revision = model.name, model, model.commit
+            return
         if isinstance(model, str | os.PathLike):
             self.name = os.fspath(model)
             self.files = ModelFiles.locate(self.name)
             self.revision = self.files.commit
-            self.config = _read_config(self.files)
         elif hasattr(model, "config") and hasattr(model, "base_model"):
             self.name = model.name_or_path or type(model).__name__
-            self.loaded, self.config = model, model.config
+            self.loaded = model
             self.revision = getattr(model.config, "_commit_hash", None)
         else:
             raise InputError(
                 f"a model is a name, a folder or a transformers model, not {type(model).__name__}"
             )
+        self.check()
+
+    def check(self) -> None:
+        """Refuses a model of a kind that cannot be run. `ModelFiles` are taken without this."""
         if self.config.is_encoder_decoder:
             raise InputError(f"{self.name}: encoder-decoder models are not supported")
-        self._given_tokenizer = tokenizer
 
     def __repr__(self) -> str:
         return f"Checkpoint({self.name!r})"
+
+    @cached_property
+    def config(self) -> Any:
+        """Reading it takes seconds of imports, which the files and their digests can do without."""
+        return self.loaded.config if self.files is None else _read_config(self.files)
 
     @cached_property
     def kind(self) -> Literal["masked", "causal"]:
@@ -132,7 +143,7 @@ class Checkpoint:
 def _read_config(files: ModelFiles) -> Any:
     from transformers import AutoConfig
 
-    with reading(files.name, "config.json"):
+    with reading(files.name, CONFIG):
         try:
             config = AutoConfig.from_pretrained(files.folder, trust_remote_code=False)
         except ValueError as error:

@@ -10,17 +10,16 @@ from pathlib import Path
 
 from repcore.errors import InputError, first_line
 
-# What a configuration and a tokenizer are made of. Code and pickles are never fetched with them.
-_SMALL_FILES = [
-    "config.json",
-    "tokenizer*",
-    "special_tokens_map.json",
-    "added_tokens.json",
-    "vocab.*",
-    "merges.txt",
-    "*.model",
-    "*.index.json",
-]
+CONFIG = "config.json"
+VOCABULARIES = ("tokenizer.json", "*vocab*", "*.model", "*.tiktoken", "tekken.json")
+# All that transformers may read in a folder, beside the weights.
+SMALL_FILES = (
+    *VOCABULARIES,
+    *(CONFIG, "tokenizer*", "special_tokens_map.json", "added_tokens.json"),
+    *("merges.txt", "*.codes", "*.index.json"),
+)
+# Code and pickles are never fetched with them.
+_NOT_FETCHED = ("*/*", "*.py", "*.bin", "*.pkl", "*.pickle", "*.pt")
 SAFETENSORS = "model.safetensors"
 PICKLE = "pytorch_model.bin"
 ONNX_FILES = ("onnx/model.onnx", "model.onnx")
@@ -40,7 +39,7 @@ class ModelFiles:
         if path.is_file():
             raise InputError(f"{name}: a model is a folder or a Hugging Face name, not a file")
         files = cls(name, path) if path.is_dir() else cls._download(name)
-        if not (files.folder / "config.json").is_file():
+        if not (files.folder / CONFIG).is_file():
             raise InputError(f"{name}: there is no config.json, so this is no transformers model")
         return files
 
@@ -49,12 +48,12 @@ class ModelFiles:
         from huggingface_hub import snapshot_download
 
         repository, _, revision = name.partition("@")
-        with _hub_errors(name):
+        with hub_errors(name):
             folder = snapshot_download(
                 repository,
                 revision=revision or None,
-                allow_patterns=_SMALL_FILES,
-                ignore_patterns=["*/*", "*.py"],
+                allow_patterns=list(SMALL_FILES),
+                ignore_patterns=list(_NOT_FETCHED),
                 tqdm_class=_silent_bar(),
             )
         return cls(name, Path(folder), repository)
@@ -76,7 +75,7 @@ class ModelFiles:
         # The cache remembers which files a commit lacks, which keeps later runs offline.
         if try_to_load_from_cache(self.repository, filename, revision=self.commit) is not None:
             return None
-        with _hub_errors(self.name):
+        with hub_errors(self.name):
             try:
                 return Path(hf_hub_download(self.repository, filename, revision=self.commit))
             except EntryNotFoundError as error:
@@ -115,7 +114,7 @@ def _silent_bar() -> type:
 
 
 @contextmanager
-def _hub_errors(name: str) -> Iterator[None]:
+def hub_errors(name: str) -> Iterator[None]:
     from huggingface_hub import errors
 
     try:

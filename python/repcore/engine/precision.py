@@ -14,6 +14,7 @@ import numpy as np
 from repcore.engine.backend import Output
 from repcore.engine.runner import Advance, Answers, Pooling, Runner
 from repcore.engine.spans import Spans
+from repcore.vectors.cosine import mean_cosines
 
 SAMPLE_ROWS = 24
 # A smaller job would spend on the sample what it saves on the rest.
@@ -132,5 +133,4 @@ def _root_mean_square(values: np.ndarray) -> float:
 
 def _similarity(vectors: np.ndarray) -> np.ndarray:
     """Each row's mean cosine to the others, under each pooling."""
-    units = vectors / np.maximum(np.linalg.norm(vectors, axis=2, keepdims=True), 1e-30)
-    return ((units * units.sum(axis=0, dtype=np.float64)).sum(axis=2) - 1) / (len(units) - 1)
+    return np.stack([mean_cosines(pooled, threads=1) for pooled in vectors.swapaxes(0, 1)], 1)

@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from repcore.engine.hub import _hub_errors
+from repcore.engine.hub import hub_errors
 from repcore.errors import InputError
 
 
@@ -11,7 +11,7 @@ def matching_revisions(name: str) -> list[str]:
     from huggingface_hub import list_repo_refs
 
     repository, _, pattern = name.partition("@")
-    with _hub_errors(name):
+    with hub_errors(name):
         refs = list_repo_refs(repository)
     known = sorted({ref.name for ref in (*refs.branches, *refs.tags)})
     if matching := [revision for revision in known if fnmatchcase(revision, pattern)]:

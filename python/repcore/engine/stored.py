@@ -12,18 +12,13 @@ from typing import Any
 import numpy as np
 
 from repcore.engine.checkpoint import Checkpoint
-from repcore.engine.hub import ModelFiles
+from repcore.engine.hub import SMALL_FILES, VOCABULARIES, ModelFiles
 from repcore.engine.spans import Spans
 from repcore.errors import InputError
 from repcore.storage.cache import file_digest
 
-_VOCABULARIES = ("tokenizer.json", "*vocab*", "*.model", "*.tiktoken", "tekken.json")
-# All that transformers may read in a folder, beside the weights.
-_DESCRIBING = (
-    *_VOCABULARIES,
-    *("config.json", "tokenizer*", "special_tokens_map.json", "added_tokens.json"),
-    *("merges.txt", "*.codes", "*.index.json", "adapter_*"),
-)
+# transformers applies an adapter that it finds in a folder.
+_DESCRIBING = (*SMALL_FILES, "adapter_*")
 _MOST_REMEMBERED_TOKENS = 32_000_000
 
 Stamp = tuple[str, int, int, int]
@@ -57,12 +52,12 @@ class StoredModel:
         self, weights: bool, download: bool = False, known: Content | None = None
     ) -> Content:
         """Hashes the files, unless they are untouched since `known` was read."""
-        files = ModelFiles.locate(self._pinned(known))
-        files = replace(files, name=self.name)
+        files = self._files(known)
         small = _describing(files.folder)
         if other := self._other_tokenizer(files):
             small += _describing(other.folder)
-        local = _Unread(files if download else replace(files, repository=None), self.allow_pickle)
+        at_hand = files if download else replace(files, repository=None)
+        local = Checkpoint(at_hand, allow_pickle=self.allow_pickle)
         try:
             large = local.weight_files if weights else []
         except InputError:
@@ -77,13 +72,13 @@ class StoredModel:
 
     def open(self, content: Content) -> Checkpoint:
         """It shares its tokenizer, and what that has done, with the last model if that is equal."""
-        checkpoint = Checkpoint(self._pinned(content), allow_pickle=self.allow_pickle)
-        assert checkpoint.files is not None
-        checkpoint.name, checkpoint.files = self.name, replace(checkpoint.files, name=self.name)
+        files = self._files(content)
+        checkpoint = Checkpoint(files, allow_pickle=self.allow_pickle)
+        checkpoint.check()
         if (shared := _last_tokenizer.get(content.setup)) is None:
             _last_tokenizer.clear()
-            other = self._other_tokenizer(checkpoint.files)
-            owner = _Unread(other, False) if other else checkpoint
+            other = self._other_tokenizer(files)
+            owner = Checkpoint(other) if other else checkpoint
             owner.spans.encode = _Remembering(owner.spans.encode)  # type: ignore[method-assign]
             shared = _last_tokenizer[content.setup] = (
                 owner.tokenizer,
@@ -95,10 +90,12 @@ class StoredModel:
             checkpoint.digest = content.weights
         return checkpoint
 
-    def _pinned(self, content: Content | None) -> str:
+    def _files(self, content: Content | None) -> ModelFiles:
+        """Of the commit that `content` was read from, however its branch has moved since."""
+        location = self.location
         if content and content.commit:
-            return f"{self.location.partition('@')[0]}@{content.commit}"
-        return self.location
+            location = f"{location.partition('@')[0]}@{content.commit}"
+        return replace(ModelFiles.locate(location), name=self.name)
 
     def _other_tokenizer(self, files: ModelFiles) -> ModelFiles | None:
         if self.tokenizer:
@@ -114,22 +111,14 @@ class StoredModel:
         is_step = files.folder.name.startswith("checkpoint-")
         if (
             is_step
-            and not _describing(files.folder, _VOCABULARIES)
-            and _describing(parent, _VOCABULARIES)
+            and not _describing(files.folder, VOCABULARIES)
+            and _describing(parent, VOCABULARIES)
         ):
             return ModelFiles(self.name, parent)
         return None
 
 
 _last_tokenizer: dict[str, tuple[Any, Any, str]] = {}
-
-
-class _Unread(Checkpoint):
-    """A checkpoint less its configuration, which takes seconds of imports to read."""
-
-    def __init__(self, files: ModelFiles, allow_pickle: bool) -> None:
-        self.name, self.files, self.allow_pickle = files.name, files, allow_pickle
-        self.loaded = self._given_tokenizer = None
 
 
 class _Remembering:

@@ -108,6 +108,24 @@ def test_a_sentence_gives_the_same_result_alone_and_beside_a_long_one(tiny_model
     assert alone == pytest.approx(beside, abs=1e-5)
 
 
+def test_the_same_beside_200_tokens_in_a_trained_model():
+    encoder = Encoder("google/bert_uncased_L-2_H-128_A-2", precision="fp32")
+    short, long = row("I left Ghana.", "Ghana"), row("the sea " * 100 + "Peru", "Peru")
+    alone, beside = (encoder.vectors(rows)["mean"][0] for rows in ([short], [short, long]))
+    np.testing.assert_allclose(alone, beside, atol=1e-5)
+    alone, beside = (encoder.predict(rows).to_pylist()[0] for rows in ([short], [short, long]))
+    assert alone == pytest.approx(beside, abs=1e-5)
+
+
+@pytest.mark.parametrize(("text", "piece"), [("I left Ghana.", "ĠGhana"), ("Ghana won.", "Ghana")])
+def test_a_name_has_the_pieces_that_the_tokenizer_gives_in_its_place(tiny_model, text, piece):
+    plain, sentence = PlainModel(tiny_model("roberta")), row(text, "Ghana")
+    ids, (place,) = plain.tokens(**sentence)
+    assert plain.tokenizer.convert_ids_to_tokens(ids[place]) == piece
+    [found] = Encoder(tiny_model("roberta")).predict([sentence]).to_pylist()
+    assert found == pytest.approx(sentence | plain.predict(sentence), abs=1e-4)
+
+
 def test_a_causal_model_scores_a_first_word_only_after_a_start_token(tiny_model):
     rows = [row("Ghana won.", "Ghana")]
     (without,) = Encoder(tiny_model("gpt2")).predict(rows).to_pylist()

@@ -20,7 +20,7 @@ WHEEL_METADATA = {
 }
 BESIDE_THE_PACKAGE = [
     *("Cargo.toml", "CHANGELOG.md", "LICENSE", "README.md", "pyproject.toml"),
-    *("docs/*", "tests/**/*.py", "rust/[bc]*/Cargo.toml", "rust/[bc]*/src/**/*.rs"),
+    *("docs/*", "tests/**/*", "rust/[bc]*/Cargo.toml", "rust/[bc]*/src/**/*.rs"),
 ]
 
 
@@ -51,7 +51,8 @@ def faults_of_archive(path: Path) -> list[str]:
             return tag + faults_of_wheel(wheel.namelist())
     with tarfile.open(path) as sdist:
         found = {member.name.partition("/")[2] for member in sdist if member.isfile()}
-    others = (file for pattern in BESIDE_THE_PACKAGE for file in ROOT.glob(pattern))
+    beside = (path for pattern in BESIDE_THE_PACKAGE for path in ROOT.glob(pattern))
+    others = (path for path in beside if path.is_file() and path.suffix != ".pyc")
     expected = {"PKG-INFO", *(file.relative_to(ROOT).as_posix() for file in others)}
     return faults_of(found, expected | {f"python/{name}" for name in package_files()})
 

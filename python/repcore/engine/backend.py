@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     import torch
 
 LOGITS: Final = "logits"
+HEAD_INPUT: Final = "head input"
 
-Output = tuple[int, ...] | Literal["logits"]
-"""A tuple asks for the mean of those layers' outputs, where layer 0 is the embeddings."""
+Output = tuple[int, ...] | Literal["logits", "head input"]
+"""A tuple asks for the mean of those layers' outputs, where layer 0 is the embeddings. The head's
+input is what the vocabulary's rows are multiplied by; only torch gives it."""
 
 # Short, since several checks run it, and without a repeated token, so that order matters.
 PROBE_TEXT = "We sailed to the north."

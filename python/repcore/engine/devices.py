@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from repcore.errors import InputError
+from repcore.errors import InputError, RepcoreError
 
 _BASE_WIDTH = 768
 
@@ -70,6 +70,16 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(previous)
+
+
+@contextmanager
+def out_of_memory_as_error() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError:
+        raise RepcoreError(
+            "the GPU ran out of memory; use smaller sizes, or --device cpu"
+        ) from None
 
 
 def receive(tensor: torch.Tensor) -> np.ndarray:

@@ -11,6 +11,8 @@ from pathlib import Path
 from repcore.errors import InputError, first_line
 
 CONFIG = "config.json"
+#: The documents that `repair` trained a model on.
+TRAINING_DOCUMENTS = "training_documents.json"
 VOCABULARIES = ("tokenizer.json", "*vocab*", "*.model", "*.tiktoken", "tekken.json")
 # All that transformers may read in a folder, beside the weights.
 SMALL_FILES = (
@@ -52,7 +54,7 @@ class ModelFiles:
             folder = snapshot_download(
                 repository,
                 revision=revision or None,
-                allow_patterns=list(SMALL_FILES),
+                allow_patterns=[*SMALL_FILES, TRAINING_DOCUMENTS],
                 ignore_patterns=list(_NOT_FETCHED),
                 tqdm_class=_silent_bar(),
             )
@@ -141,8 +143,8 @@ def _status(error: BaseException) -> int | None:
 
 
 @contextmanager
-def reading(name: str, part: str) -> Iterator[None]:
-    """Quiets transformers while it reads a part of a model, and turns its failure into one line."""
+def quietly() -> Iterator[None]:
+    """Keeps transformers' warnings and progress bars off the terminal."""
     from transformers.utils import logging as hf_logging
 
     verbosity, bars = hf_logging.get_verbosity(), hf_logging.is_progress_bar_enabled()
@@ -150,11 +152,19 @@ def reading(name: str, part: str) -> Iterator[None]:
     hf_logging.disable_progress_bar()
     try:
         yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # Damaged files surface as a dozen types, bare Exception included.
-        raise InputError(f"{name}: cannot read its {part}: {first_line(error)}") from error
     finally:
         hf_logging.set_verbosity(verbosity)
         if bars:
             hf_logging.enable_progress_bar()
+
+
+@contextmanager
+def reading(name: str, part: str) -> Iterator[None]:
+    """Quiets transformers while it reads a part of a model, and turns its failure into one line."""
+    with quietly():
+        try:
+            yield
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # Damaged files raise a dozen types, bare Exception included.
+            raise InputError(f"{name}: cannot read its {part}: {first_line(error)}") from error

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from repcore.engine.backend import Output
+from repcore.engine.backend import HEAD_INPUT, Output
 from repcore.engine.runner import Advance, Answers, Pooling, Runner
 from repcore.engine.spans import Spans
 from repcore.vectors.cosine import mean_cosines
@@ -61,32 +61,45 @@ class Job:
     def vectors(
         self, spans: Spans, output: Output, poolings: Sequence[Pooling], advance: Advance
     ) -> np.ndarray:
-        def run(part: Spans, reduced: bool, advance: Advance = _ignore) -> np.ndarray:
-            return self._runner.vectors(part, output, poolings, reduced, advance)
-
         if (sample := self._sample(spans)) is not None:
-            exact, rough = (run(spans.take(sample), reduced) for reduced in (False, True))
+            exact, rough = (
+                self._runner.vectors(spans.take(sample), output, poolings, reduced, _ignore)
+                for reduced in (False, True)
+            )
             error = float(np.sqrt(np.mean((_similarity(exact) - _similarity(rough)) ** 2, 0)).max())
             self._decide(error <= MAX_SIMILARITY_ERROR / 2, similarity_error=error)
-        vectors = run(spans, bool(self._reduced), advance)
+        return self._finite_vectors(spans, output, poolings, advance)
+
+    def head_inputs(self, queries: Spans, asked: np.ndarray, advance: Advance) -> np.ndarray:
+        """In 16 bits if the answers to these queries would be."""
+        self._try_answers(queries, asked)
+        return self._finite_vectors(queries, HEAD_INPUT, ["first"], advance)[:, 0]
+
+    def _finite_vectors(
+        self, spans: Spans, output: Output, poolings: Sequence[Pooling], advance: Advance
+    ) -> np.ndarray:
+        vectors = self._runner.vectors(spans, output, poolings, bool(self._reduced), advance)
         self._count(len(spans))
         if self._reduced and not np.isfinite(vectors).all():
-            overflowed = np.flatnonzero(~np.isfinite(vectors).all(axis=(1, 2)))
-            vectors[overflowed] = run(spans.take(overflowed), False)
-            self._record.add_reruns(len(overflowed))
+            rows = np.flatnonzero(~np.isfinite(vectors).all(axis=(1, 2)))
+            vectors[rows] = self._runner.vectors(spans.take(rows), output, poolings, False, _ignore)
+            self._record.add_reruns(len(rows))
         return vectors
 
-    def answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
-        def run(rows: np.ndarray, reduced: bool) -> Answers:
-            return self._runner.answers(queries.take(rows), asked[rows], reduced, _ignore)
-
+    def _try_answers(self, queries: Spans, asked: np.ndarray) -> None:
         if (sample := self._sample(queries)) is not None:
-            exact, rough = run(sample, False), run(sample, True)
+            exact, rough = (
+                self._runner.answers(queries.take(sample), asked[sample], reduced, _ignore)
+                for reduced in (False, True)
+            )
             self._errors = _margin_errors(exact, rough.best, rough.margin)
             error = _root_mean_square(exact.log_prob - rough.log_prob)
             share = float(np.mean(rough.margin < _close_call(self._errors)))
             usable = error <= MAX_LOG_PROB_ERROR and share <= MAX_RERUN_SHARE
             self._decide(usable, log_prob_error=error, close_call=_close_call(self._errors))
+
+    def answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
+        self._try_answers(queries, asked)
         answers = self._runner.answers(queries, asked, bool(self._reduced), advance)
         self._count(len(queries))
         unsure, errors = np.full(len(queries), bool(self._reduced)), self._errors
@@ -95,7 +108,7 @@ class Job:
             rows = np.flatnonzero(unsure & ~sure)
             if not len(rows):
                 return answers
-            exact = run(rows, False)
+            exact = self._runner.answers(queries.take(rows), asked[rows], False, _ignore)
             # The reruns are a further sample, which can show that more calls are close.
             further = _margin_errors(exact, answers.best[rows], answers.margin[rows])
             errors = np.append(errors, further[np.isfinite(further)])

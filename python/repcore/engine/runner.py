@@ -30,6 +30,13 @@ class Answers:
     margin: np.ndarray
     log_prob: np.ndarray
 
+    @classmethod
+    def from_scores(cls, scores: np.ndarray, reduced: bool) -> "Answers":
+        best, margin, log_prob = scores.T
+        if not reduced and np.isnan(margin).any():
+            raise RepcoreError("the model's logits are NaN: its weights are damaged, or diverged")
+        return cls(best.astype(np.int32), margin, log_prob)
+
     def put(self, rows: np.ndarray, other: "Answers") -> None:
         self.best[rows], self.margin[rows] = other.best, other.margin
         self.log_prob[rows] = other.log_prob
@@ -70,18 +77,19 @@ class Runner:
         """Each query's span is the one token whose logits are wanted."""
 
         def score(logits: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
-            rows = self._send(row_of_slot)
-            chances = logits.log_softmax(dim=1)
-            of_asked = chances[rows, self._send(asked[batch.items].astype(np.int64))]
-            # Two maxima take a fraction of the time of a top-k.
-            top, best = chances.max(dim=1)
-            margin = top - chances.scatter_(1, best[:, None], -torch.inf).amax(dim=1)
-            return torch.stack([best[rows].double(), margin[rows], of_asked], dim=1)
+            return self._scores(logits, row_of_slot, asked[batch.items])
 
-        best, margin, log_prob = self._run(queries, LOGITS, reduced, score, advance).T
-        if not reduced and np.isnan(margin).any():
-            raise RepcoreError("the model's logits are NaN: its weights are damaged, or diverged")
-        return Answers(best.astype(np.int32), margin, log_prob)
+        return Answers.from_scores(self._run(queries, LOGITS, reduced, score, advance), reduced)
+
+    def _scores(self, logits: torch.Tensor, of_row: np.ndarray, asked: np.ndarray) -> torch.Tensor:
+        """A row for each asked token, with the fields of `Answers` as its columns."""
+        rows = self._send(of_row)
+        chances = logits.log_softmax(dim=1)
+        of_asked = chances[rows, self._send(asked.astype(np.int64))]
+        # Two maxima take a fraction of the time of a top-k.
+        top, best = chances.max(dim=1)
+        margin = top - chances.scatter_(1, best[:, None], -torch.inf).amax(dim=1)
+        return torch.stack([best[rows].double(), margin[rows], of_asked], dim=1)
 
     def _send(self, array: np.ndarray) -> torch.Tensor:
         return send(array, self.backend.device)

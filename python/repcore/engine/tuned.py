@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from repcore.engine.backend import LOGITS, Output
+from repcore.engine.backend import HEAD_INPUT, LOGITS, Output
 from repcore.engine.layers import (
     FastLinear,
     ForwardPass,
@@ -26,6 +26,7 @@ from repcore.engine.layers import (
 )
 from repcore.engine.trace import first_tensor, trace_model
 from repcore.engine.weights import Weights
+from repcore.errors import InputError
 
 # Relative error that rounding in fp32 stays under, and a wrong mask or position does not.
 _TOLERANCE = 2e-4
@@ -94,6 +95,8 @@ class TunedModel:
         try:
             if isinstance(output, tuple):
                 return self._mean_of_layers(output, inputs, pick)
+            if output == HEAD_INPUT:
+                return self._head_input(inputs, pick)
             return self._logits(inputs, pick)
         finally:
             self._shared.current = ForwardPass()
@@ -141,6 +144,19 @@ class TunedModel:
         # Some heads use their last matrix without calling its module.
         return logits[0].float() if picked else pick(logits)
 
+    def _head_input(
+        self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
+    ) -> torch.Tensor:
+        def stop(_module: Any, arguments: tuple[Any, ...]) -> None:
+            raise _Done(pick(arguments[0]))
+
+        try:
+            with self.model.get_output_embeddings().register_forward_pre_hook(stop):
+                self.model(**inputs)
+        except _Done as done:
+            return done.args[0]
+        raise InputError(f"{self.model.name_or_path}: its head is not a plain linear layer")
+
     def _replace_layers(self, packed: bool) -> None:
         body = {id(module) for module in self.model.base_model.modules()}
         for module in self.model.modules():
@@ -178,6 +194,8 @@ class TunedModel:
 
     def prune_point(self, output: Output) -> tuple[int, int] | None:
         """The earliest product that may skip unwanted tokens: NaN in them must not reach others."""
+        if output == HEAD_INPUT:
+            output = LOGITS
         if output not in self._prune_points:
             deepest = max(output) if isinstance(output, tuple) else self.depth
             end = self._producers[deepest]

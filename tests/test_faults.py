@@ -24,13 +24,14 @@ COMMANDS = {
     "embed": "embed MODEL rows.csv -o OUTPUT.csv",
     "predict": "predict MODEL rows.csv -o OUTPUT.csv",
     "rank": "rank MODEL In_{}. --entities names.csv -o OUTPUT.csv",
+    "repair": "repair MODEL --corpus corpus.txt -o OUTPUT",
     "bias": "bias MODEL --groups pairs.csv -o OUTPUT",
     "debias": "debias MODEL --groups pairs.csv -o OUTPUT.txt",
     "compare": "compare MODEL --groups pairs.csv -o OUTPUT",
     "neighbors": "neighbors MODEL Peru -o OUTPUT.csv",
 }
 WITH_MODEL = [name for name, line in COMMANDS.items() if "MODEL" in line]
-WITH_DEVICE = ["audit", "embed", "predict", "rank"]
+WITH_DEVICE = ["audit", "embed", "predict", "rank", "repair"]
 LONG_WORK = [
     "repcore.corpus.reading.Reader.count",
     "repcore.engine.runner.Runner.__init__",
@@ -126,7 +127,8 @@ def test_no_gpu(refused, command, backend):
     # Nor may weights be fetched or read first.
     Path("model/model.safetensors").write_bytes(b"")
     message = refused(f"{COMMANDS[command]} --device cuda --backend {backend}")
-    assert ("there is no device cuda" if backend == "torch" else "cannot use cuda") in message
+    without_onnx = "only torch" if command == "repair" else "cannot use cuda"
+    assert ("there is no device cuda" if backend == "torch" else without_onnx) in message
 
 
 @contextmanager
@@ -166,6 +168,8 @@ def test_an_unwritable_folder(refused, command):
         "embed model rows.csv -o rows.csv",
         "predict model rows.csv -o ./rows.csv",
         "rank model In_{}. --entities names.csv -o names.csv",
+        "repair model --corpus corpus.txt -o model",
+        "repair model --corpus texts -o texts",
         "bias vectors.txt -o vectors.txt",
         "bias model -o model",
         "debias vectors.txt -o vectors.txt",

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from repcore.workflows.caching import cache_entries, clear_cache
     from repcore.workflows.contextual import Context
     from repcore.workflows.counting import CountResult, count
+    from repcore.workflows.repair_result import Repair
+    from repcore.workflows.repairing import repair
     from repcore.workflows.stereotype_results import Bias, Comparison, Debiased
     from repcore.workflows.stereotypes import bias, compare, debias
     from repcore.workflows.vectors import load_vectors, neighbors
@@ -30,6 +32,7 @@ _HOMES: dict[str, str] = {
     "CountResult": "workflows.counting",
     "Debiased": "workflows.stereotype_results",
     "Encoder": "engine.encoder",
+    "Repair": "workflows.repair_result",
     "Transform": "vectors.transform",
     "WordVectors": "vectors.words",
     "audit": "workflows.auditing",
@@ -41,6 +44,7 @@ _HOMES: dict[str, str] = {
     "debias": "workflows.stereotypes",
     "load_vectors": "workflows.vectors",
     "neighbors": "workflows.vectors",
+    "repair": "workflows.repairing",
     "word_lists": "lexicon.wordlists",
 }
 
@@ -54,6 +58,7 @@ __all__ = [
     "Debiased",
     "Encoder",
     "InputError",
+    "Repair",
     "RepcoreError",
     "Transform",
     "WordVectors",
@@ -66,6 +71,7 @@ __all__ = [
     "debias",
     "load_vectors",
     "neighbors",
+    "repair",
     "word_lists",
 ]
 

@@ -22,7 +22,7 @@ from repcore import Audit, InputError
 from repcore.engine import stored, tokens, torch_backend
 from repcore.workflows import audit_inputs, audit_runner, audit_tasks
 from repcore.workflows.audit_models import candidates
-from repcore.workflows.audit_record import pinned
+from repcore.workflows.provenance import pinned
 
 TEMPLATES = ["I left {}.", "She was born in {} today."]
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import repcore
-from repcore.cli import audit, cache, count, inference, process, vectors
+from repcore.cli import audit, cache, count, inference, process, repair, vectors
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 
@@ -32,6 +32,7 @@ app.command(count.count)
 app.command(inference.embed)
 app.command(inference.predict)
 app.command(inference.rank)
+app.command(repair.repair)
 app.command(vectors.bias)
 app.command(vectors.debias)
 app.command(vectors.compare)

@@ -52,7 +52,7 @@ class StoredModel:
         self, weights: bool, download: bool = False, known: Content | None = None
     ) -> Content:
         """Hashes the files, unless they are untouched since `known` was read."""
-        files = self._files(known)
+        files = self.files(known)
         small = _describing(files.folder)
         if other := self._other_tokenizer(files):
             small += _describing(other.folder)
@@ -72,7 +72,7 @@ class StoredModel:
 
     def open(self, content: Content) -> Checkpoint:
         """It shares its tokenizer, and what that has done, with the last model if that is equal."""
-        files = self._files(content)
+        files = self.files(content)
         checkpoint = Checkpoint(files, allow_pickle=self.allow_pickle)
         checkpoint.check()
         if (shared := _last_tokenizer.get(content.setup)) is None:
@@ -90,7 +90,7 @@ class StoredModel:
             checkpoint.digest = content.weights
         return checkpoint
 
-    def _files(self, content: Content | None) -> ModelFiles:
+    def files(self, content: Content | None) -> ModelFiles:
         """Of the commit that `content` was read from, however its branch has moved since."""
         location = self.location
         if content and content.commit:

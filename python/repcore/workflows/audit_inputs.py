@@ -123,13 +123,20 @@ class AuditInputs:
 
     @classmethod
     def prepare(
-        cls, texts: Texts, counts: Counts | None, sentences: int, seed: int, tokenization_only: bool
+        cls,
+        texts: Texts,
+        counts: Counts | None,
+        sentences: int,
+        seed: int,
+        tokenization_only: bool,
+        reserved: Sequence[str] = (),
     ) -> "AuditInputs":
+        """A user's column that has a result's name, or one of `reserved`, is renamed."""
         entities = texts.entities
         frequency, source = _frequency(entities, counts)
         groups, covariates = _groups(entities), _first(entities.covariates, MAX_COVARIATES)
         own = entities.table.drop_columns("name")
-        renamed = _renamed(own.column_names)
+        renamed = _renamed(own.column_names, reserved)
         probes = prepare(
             entities,
             frequency,
@@ -219,8 +226,8 @@ def _first(columns: Sequence[str], most: int) -> list[str]:
     return list(columns[:most])
 
 
-def _renamed(columns: Sequence[str]) -> dict[str, str]:
-    return dict(zip(columns, free_names(columns, _RESERVED), strict=True))
+def _renamed(columns: Sequence[str], reserved: Sequence[str] = ()) -> dict[str, str]:
+    return dict(zip(columns, free_names(columns, {*_RESERVED, *reserved}), strict=True))
 
 
 def _facts(

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.stored import StoredModel
 from repcore.execution.local import Here
 from repcore.execution.tasks import Executor, Failure, Slot
@@ -12,9 +13,9 @@ from repcore.representation.measurement import METHOD_VERSION, Measurement
 from repcore.representation.profile import Profile
 from repcore.storage.cache import Cache, Entry, cache_key
 from repcore.threads import thread_budget
+from repcore.training.documents import trained_on
 from repcore.workflows.audit_inputs import AuditInputs
 from repcore.workflows.audit_models import Candidate
-from repcore.workflows.audit_record import versions
 from repcore.workflows.audit_tasks import (
     Audited,
     Identity,
@@ -24,6 +25,7 @@ from repcore.workflows.audit_tasks import (
     identify,
     try_out,
 )
+from repcore.workflows.provenance import versions
 
 
 class Runner:
@@ -56,6 +58,16 @@ class Runner:
                 else:
                     self._jobs[job.number] = replace(job, identity=outcome)
                 advance(1)
+
+    def trained_on(self) -> frozenset[str]:
+        """The documents that any model was repaired on. All are shown the same sentences."""
+        documents: frozenset[str] = frozenset()
+        for job in self._jobs.values():
+            if isinstance(job.model, Checkpoint):
+                documents |= trained_on(job.model)
+            elif job.identity:
+                documents |= job.identity.trained_on
+        return documents
 
     def try_out(self) -> None:
         """Opens models until one works, before a corpus is read for them."""

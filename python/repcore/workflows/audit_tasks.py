@@ -17,8 +17,9 @@ from repcore.representation.measurement import Measurement, measure, measure_tok
 from repcore.representation.probes import Probes
 from repcore.representation.wording import listed
 from repcore.threads import thread_budget
+from repcore.training.documents import read_documents
 from repcore.workflows.audit_inputs import AuditInputs
-from repcore.workflows.audit_record import versions
+from repcore.workflows.provenance import versions
 
 if TYPE_CHECKING:
     from repcore.engine.encoder import Encoder
@@ -55,6 +56,8 @@ class Identity:
 
     content: Content
     libraries: dict[str, str]
+    #: The documents that it was repaired on.
+    trained_on: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,9 @@ class Audited:
 
 def identify(settings: RunSettings, job: Job, _: Slot) -> Identity:
     assert isinstance(job.model, StoredModel)
-    return _identity(job.model.content(not settings.tokenization_only), settings)
+    content = job.model.content(not settings.tokenization_only)
+    trained_on = read_documents(job.model.files(content).folder)
+    return replace(_identity(content, settings), trained_on=trained_on)
 
 
 def try_out(settings: RunSettings, job: Job, slot: Slot) -> None:

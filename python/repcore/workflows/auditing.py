@@ -19,15 +19,16 @@ from repcore.representation.requirements import read_requirements
 from repcore.representation.wording import listed
 from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
+from repcore.training.documents import OVERSAMPLING, without_documents
 from repcore.workflows.audit_inputs import AuditInputs, Texts
 from repcore.workflows.audit_models import candidates, parse_shard, shard_of
-from repcore.workflows.audit_record import command, pinned, versions
 from repcore.workflows.audit_result import Audit
 from repcore.workflows.audit_runner import Runner
 from repcore.workflows.audit_standard import Standard
 from repcore.workflows.audit_tasks import RunSettings
 from repcore.workflows.counting import count_with
 from repcore.workflows.counting_parts import Counting, Search
+from repcore.workflows.provenance import as_paths, command, pinned, versions
 
 
 def audit(
@@ -120,7 +121,9 @@ def audit(
         runner.identify()
         if corpus is not None:
             chosen |= {"sentences": sentences} | reading
-            options = Options(0 if tokenization_only else sentences, seed=seed, **reading)
+            trained_on = frozenset() if tokenization_only else runner.trained_on()
+            drawn = sentences * (OVERSAMPLING if trained_on else 1)
+            options = Options(0 if tokenization_only else drawn, seed=seed, **reading)
             counting = Counting(
                 thread_budget(threads),
                 store,
@@ -130,6 +133,8 @@ def audit(
                 before_reading=runner.try_out,
             )
             counts = count_with(counting, corpus, entities, Search(texts.entities, options))
+            if trained_on:
+                counts = without_documents(counts, trained_on)
         inputs = AuditInputs.prepare(texts, counts, sentences, seed, tokenization_only)
         if standard:
             standard.check_inputs({**inputs.record, "settings": chosen})
@@ -138,17 +143,18 @@ def audit(
 
     sources = {
         "tokenizer": tokenizer,
-        "corpus": _paths(corpus),
-        "entities": _paths(entities),
-        "templates": _paths(templates),
-        "prompts": _paths(prompts),
+        "corpus": as_paths(corpus),
+        "entities": as_paths(entities),
+        "templates": as_paths(templates),
+        "prompts": as_paths(prompts),
         "question": [questions] if isinstance(questions, str) else list(questions),
-        "poles": _paths(poles),
+        "poles": as_paths(poles),
         "no_stereotypes": not stereotypes,
     }
     named = all(isinstance(candidate.model, StoredModel) for candidate in chosen_models)
+    pins = [pinned(each.about["name"], each.about["revision"]) for each in profiles]
     record = {
-        "command": command(list(map(pinned, profiles)), sources | chosen) if named else None,
+        "command": command("audit", pins, sources | chosen) if named else None,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": versions(),
         "settings": chosen,
@@ -179,9 +185,3 @@ def _notice_identical(profiles: Sequence[Profile]) -> None:
     for models in by_digest.values():
         if len(models) > 1:
             notice(f"{listed(models, len(models))} have identical weights")
-
-
-def _paths(source: Any) -> Any:
-    """Strings in a list are texts, not paths, and no command line can give those."""
-    holds_texts = isinstance(source, list) and any(isinstance(item, str) for item in source)
-    return tuple(source) if holds_texts else source

@@ -121,6 +121,8 @@ def _provenance(profiles: Sequence[Profile], record: Mapping[str, Any]) -> Itera
         yield Facts({name: value for name, value in facts.items() if value})
     if record["corpus"] and record["corpus"]["files"]:
         yield Table(record["corpus"]["files"], "Corpus")
+    if skipped := (record["corpus"] or {}).get("training_documents"):
+        yield f"No sentence was taken from the {skipped:,} documents that a repair trained on."
     for kind in ("template", "prompt"):
         if texts := record[f"{kind}s"]:
             yield Table([{kind: text} for text in texts], f"{kind.capitalize()}s")

@@ -1,4 +1,4 @@
-"""What a rerun of an audit needs to know, beside its inputs."""
+"""What a rerun of an audit or a repair needs to know, beside its inputs."""
 
 import os
 import platform
@@ -9,7 +9,6 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from repcore.representation.profile import Profile
 from repcore.workflows.audit_models import alone
 
 _LIBRARIES = (
@@ -35,20 +34,19 @@ def versions() -> dict[str, str]:
     return found
 
 
-def pinned(profile: Profile) -> str:
+def pinned(name: str, revision: str | None) -> str:
     """A model's name at the very revision that was measured."""
-    name, revision = profile.about["name"], profile.about["revision"]
     return f"{name.partition('@')[0]}@{revision}" if revision else alone(name)
 
 
-def command(models: Sequence[str], options: Mapping[str, Any]) -> str | None:
+def command(name: str, models: Sequence[str], options: Mapping[str, Any]) -> str | None:
     """The command line for these options, or None if one is an object that only Python can give.
 
     An option with a list of values is repeated.
     """
-    words = ["repcore", "audit", *models]
-    for name, given in options.items():
-        flag = f"--{name.replace('_', '-')}"
+    words = ["repcore", name, *models]
+    for option, given in options.items():
+        flag = f"--{option.replace('_', '-')}"
         for value in given if isinstance(given, list) else [given]:
             if value is None or value is False:
                 continue
@@ -56,3 +54,9 @@ def command(models: Sequence[str], options: Mapping[str, Any]) -> str | None:
                 return None
             words += [flag] if value is True else [flag, str(value)]
     return shlex.join(words)
+
+
+def as_paths(source: Any) -> Any:
+    """Strings in a list are texts, not paths, and no command line can give those."""
+    holds_texts = isinstance(source, list) and any(isinstance(item, str) for item in source)
+    return tuple(source) if holds_texts else source

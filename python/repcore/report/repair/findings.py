@@ -1,0 +1,79 @@
+"""What a repair did, in a few sentences. Losses are said as plainly as gains."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from repcore.report.repair.reading import Reading, Row, is_clear_loss, points
+from repcore.representation.consistency import SEVERAL_PIECES
+from repcore.representation.wording import capitalised, counted, listed, signed
+from repcore.training.effects import BY_FREQUENCY, CHOSEN, EQUALLY, OTHERS, SHARE
+
+_FEWEST_FOR_NORMS = 5
+
+
+def findings(reading: Reading) -> list[str]:
+    return [*_tokens(reading), *_accuracy(reading), *_norms(reading), _losses(reading)]
+
+
+def _tokens(reading: Reading) -> Iterator[str]:
+    if added := reading.record["new_tokens"]:
+        whole, names = int((reading.values("subwords_after") == 1).sum()), len(reading.entities)
+        yield f"{counted(added, 'token')} added: {whole:,} of {names:,} names are now one token."
+
+
+def _accuracy(reading: Reading) -> Iterator[str]:
+    for row in reading.headline():
+        if row["subset"] == SEVERAL_PIECES and reading.record["new_tokens"]:
+            masked = reading.record["model"]["kind"] == "masked"
+            note = " Before, a mask for each piece told the model their length." * masked
+            yield _moved(reading, row) + note
+        elif row["subset"] == reading.subset:
+            if row["group"] == EQUALLY:
+                yield f"{_moved(reading, row)} Biases alone give {points(row, 'control_change')}."
+            elif row["group"] in ("1", BY_FREQUENCY, CHOSEN, OTHERS):
+                yield _moved(reading, row)
+    for row in reading.rows(SHARE, subset=reading.subset, group=CHOSEN):
+        yield (
+            f"The chosen names were {row['before']:.1%} of the names predicted, and are now "
+            f"{row['after']:.1%}."
+        )
+
+
+def _moved(reading: Reading, row: Row) -> str:
+    return (
+        f"{capitalised(reading.name(row))}: accuracy goes from {row['before']:.1%} to "
+        f"{row['after']:.1%}, by {points(row)} points."
+    )
+
+
+def _norms(reading: Reading) -> Iterator[str]:
+    if gaps := norm_gaps(reading):
+        before, after = (signed(gap, "+.1%") for gap in gaps)
+        yield f"Beside one-piece names' vectors, the others' length was {before}, and is {after}."
+
+
+def norm_gaps(reading: Reading) -> tuple[float, float] | None:
+    """How much longer the vectors of several-piece names are than the rest, before and after."""
+    pieces, before, after = map(reading.values, ("subwords_before", "norm_before", "norm_after"))
+    short, long = (group & np.isfinite(before) for group in (pieces == 1, pieces > 1))
+    if min(short.sum(), long.sum()) < _FEWEST_FOR_NORMS:
+        return None
+    return before[long].mean() / before[short].mean() - 1, after[long].mean() / after[
+        short
+    ].mean() - 1
+
+
+def _losses(reading: Reading) -> str:
+    shown = reading.headline()
+    lower = [row for row in shown if row["change"] < 0]
+    lower += [row for row in reading.rows() if is_clear_loss(row) and row not in shown]
+    lower.sort(key=lambda row: row["change"])
+    groups = "; ".join(f"{reading.name(row)}, {points(row)}" for row in lower)
+    text = f"Losses, in points: {groups}." if lower else "No group in the table lost accuracy."
+    change = reading.values("accuracy_after") - reading.values("accuracy_before")
+    if fell := int((change < 0).sum()):
+        names = reading.entities["entity"].take(np.argsort(change)[:fell]).to_pylist()
+        rose = int((change > 0).sum())
+        text += f" {counted(rose, 'name')} rose and {fell:,} fell: {listed(names, 3)}."
+    return text

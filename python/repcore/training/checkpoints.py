@@ -1,0 +1,100 @@
+"""Changes the shape of a loaded model, and writes it as an ordinary checkpoint."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+
+from repcore.engine.backend import PROBE_TEXT
+from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.heads import Head
+from repcore.engine.hub import CONFIG, quietly
+from repcore.engine.trace import trace_model
+from repcore.errors import first_line
+from repcore.training.vocabulary import Vocabulary
+
+
+@torch.no_grad()
+def has_plain_head(model: Any, checkpoint: Checkpoint) -> bool:
+    """Whether the logits are one linear layer's output, neither scaled nor capped."""
+    probe = torch.tensor([checkpoint.spans.encode([PROBE_TEXT]).ids.tolist()], device=model.device)
+    trace, decoder = trace_model(model, probe, with_head=True), model.get_output_embeddings()
+    inputs = [call.inputs for call in trace.calls if call.module is decoder]
+    return len(inputs) == 1 and torch.allclose(
+        Head.of(model).logits(inputs[0]), trace.logits, atol=1e-3
+    )
+
+
+@torch.no_grad()
+def add_rows(model: Any, vocabulary: Vocabulary) -> None:
+    """Gives each new token the mean of its pieces' rows, and unties inputs from outputs.
+
+    Untied, a name's output row can move while the model reads the name exactly as before.
+    """
+    embeddings, decoder = model.get_input_embeddings(), model.get_output_embeddings()
+    rows = len(embeddings.weight)
+    size = max([rows, *(token + 1 for token in vocabulary.pieces)])
+    in_body = {id(module) for module in model.base_model.modules()}
+    for module in model.modules():
+        if module is not embeddings and id(module) in in_body:
+            continue
+        for name, old in list(module.named_parameters(recurse=False)):
+            # A head may hold its bias a second time, beside the decoder.
+            if module in (embeddings, decoder) or (name == "bias" and old.shape == (rows,)):
+                new = torch.cat([old, old.new_zeros(size - rows, *old.shape[1:])])
+                for token, pieces in vocabulary.pieces.items():
+                    new[token] = old[pieces].mean(0)
+                setattr(module, name, torch.nn.Parameter(new, requires_grad=False))
+    embeddings.num_embeddings = decoder.out_features = size
+    for config in (model.config, model.config.get_text_config()):
+        config.tie_word_embeddings = False
+    model.config.get_text_config().vocab_size = size
+
+
+@torch.no_grad()
+def set_head(model: Any, head: Head) -> None:
+    decoder = model.get_output_embeddings()
+    decoder.weight.copy_(head.weight)
+    if decoder.bias is not None:
+        former = decoder.bias.clone()
+        for name, bias in model.named_parameters():
+            if name.endswith("bias") and bias.shape == former.shape and bias.equal(former):
+                bias.copy_(head.bias)
+
+
+def save_checkpoint(model: Any, vocabulary: Vocabulary, original: Checkpoint, folder: Path) -> None:
+    if hasattr(original.config, "use_cache"):
+        model.config.use_cache = original.config.use_cache
+    tensors = _pooler(original, model.base_model_prefix) | model.state_dict()
+    with quietly(), failing_as_a_write():
+        model.save_pretrained(folder, state_dict=tensors)
+        vocabulary.save(folder)
+    # safetensors closes its files to other users, whatever the umask.
+    for file in folder.glob("*.safetensors"):
+        shutil.copymode(folder / CONFIG, file)
+
+
+@contextmanager
+def failing_as_a_write() -> Iterator[None]:
+    """A full disk, as `whole_files` expects to hear of it."""
+    try:
+        yield
+    except SafetensorError as error:
+        raise OSError(first_line(error)) from error
+
+
+def _pooler(original: Checkpoint, prefix: str) -> dict[str, torch.Tensor]:
+    """A language model is loaded without its pooler, which a classifier made from it will need."""
+    from transformers.modeling_utils import load_state_dict
+
+    files = original.weight_files if original.files else []
+    return {
+        name: tensor.float().clone()
+        for file in files
+        for name, tensor in load_state_dict(str(file)).items()
+        if name.startswith(f"{prefix}.pooler.")
+    }

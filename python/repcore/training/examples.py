@@ -1,0 +1,86 @@
+"""What the frozen body gives its head for hidden names and for hidden ordinary words."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import torch
+
+from repcore.engine.token_encoder import TokenEncoder
+from repcore.training.queries import (
+    HIDDEN_SHARE,
+    hidden_tokens,
+    joined,
+    mentions,
+    ordinary_words,
+    owners,
+)
+from repcore.training.sample import Side
+from repcore.training.settings import TRAINING_WORD_SENTENCES
+
+_WINDOW = 40
+# The words that a name could most easily displace are those whose rows resemble the names' rows.
+_RIVALS_SHARE, _RIVALS_HIDDEN = 0.03, 0.7
+# A few words far from a hidden name are hidden with it, which costs no further pass.
+_HIDDEN_BESIDE, _LEAST_DISTANCE = 0.08, 3
+
+
+@dataclass(frozen=True)
+class Examples:
+    inputs: np.ndarray
+    #: The right token, the name that it stands for or else -1, and how much the example counts.
+    tokens: np.ndarray
+    entity: np.ndarray
+    weights: np.ndarray
+
+
+def gather(
+    encoder: TokenEncoder, side: Side, names: Sequence[str], fitted: np.ndarray, seed: int
+) -> Examples | None:
+    """`fitted` has the tokens whose rows will move. None if no sentence asks for one of them."""
+    random, tokenizer = np.random.default_rng(seed), encoder.checkpoint.spans
+    limit, causal = min(_WINDOW, encoder.max_tokens), encoder.mask_id is None
+    whole = mentions(tokenizer, side.named)
+    usable = np.flatnonzero((whole.pieces == 1) & (whole.first >= causal))
+    named = tokenizer.fit(whole.take(usable), limit, causal)
+    if not np.isin(named.span_ids(), fitted).any():
+        return None
+    plain = tokenizer.encode(side.ordinary["text"].to_pylist()[:TRAINING_WORD_SENTENCES])
+    shown = whole.take(random.permutation(len(whole))[: 2 * TRAINING_WORD_SENTENCES - len(plain)])
+    spans = joined([named, *(tokenizer.fit(each, limit, False) for each in (shown, plain))])
+
+    sentence, name_places = owners(spans), named.offsets[:-1] + named.first
+    is_rival = _rivals(encoder, fitted)[spans.ids]
+    chances = np.where(is_rival, _RIVALS_HIDDEN, HIDDEN_SHARE)
+    beside = slice(0, len(named.ids))
+    distance = np.abs(np.arange(beside.stop) - name_places[sentence[beside]])
+    chances[beside] = _HIDDEN_BESIDE * ((distance >= _LEAST_DISTANCE) & ~is_rival[beside])
+    is_word = ordinary_words(tokenizer, spans, names)
+    words = np.flatnonzero(is_word & (random.random(len(chances)) < chances))
+    # Rivals are hidden far more often than other words, and weighted back to their true share.
+    rival, rival_share = is_rival[words], is_rival[is_word].mean() if is_word.any() else 0
+    word_weights = np.where(rival, rival_share, 1 - rival_share) / np.bincount(rival)[rival * 1]
+
+    queries = hidden_tokens(spans, np.append(name_places, words), encoder.mask_id)
+    return Examples(
+        encoder.head_inputs(queries.spans, queries.asked, "Reading"),
+        queries.asked,
+        np.append(side.entity[usable], np.full(len(words), -1)),
+        np.append(_by_document(side.named.take(usable)), word_weights),
+    )
+
+
+def _rivals(encoder: TokenEncoder, fitted: np.ndarray) -> np.ndarray:
+    rows = encoder.head.weight
+    centred = rows - rows.mean(0)
+    likeness = torch.cosine_similarity(centred, centred[fitted].mean(0)[None]).cpu().numpy()
+    return likeness > np.quantile(likeness, 1 - _RIVALS_SHARE)
+
+
+def _by_document(named: pa.Table) -> np.ndarray:
+    """One document's sentences about a name repeat each other, so each counts for less."""
+    documents = named["document"].combine_chunks().dictionary_encode().indices.to_numpy()
+    pairs = np.stack([named["entity"].to_numpy(), documents])
+    _, pair, counts = np.unique(pairs, axis=1, return_inverse=True, return_counts=True)
+    return counts[pair] ** -0.5

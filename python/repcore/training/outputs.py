@@ -1,0 +1,164 @@
+"""Fits the names' output rows: a softmax regression in which every other row is frozen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from repcore.engine.heads import ROWS_AT_ONCE, Head
+from repcore.progress import progress
+from repcore.training.examples import Examples
+
+# What each name counts for. A rare one counts for more; so does a very common one, or the gains
+# of the rest would be taken from it; a new token counts for less, as its answers were others'.
+_RARITY_POWER, _RAREST_SHARE = 0.35, 0.3
+_FREQUENCY_PART = 0.1
+_NEW_TOKEN_WEIGHT = 0.75
+# A name with fewer sentences than this is not made to count fully through them.
+_FEWEST_SENTENCES = 20
+_ORDINARY_WEIGHT = 4.0
+
+# The variance that a row's change is expected to have, in whitened units: for a row that was
+# trained, for a new one, and for what all the rows of either kind change by together.
+_OLD_VARIANCE, _NEW_VARIANCE, _COMMON_VARIANCE = 1.25, 6.0, 40.0
+_BIAS_VARIANCE = 5.0
+_LEAST_VARIANCE = 0.05
+_BIAS_ITERATIONS, _ROW_ITERATIONS = 20, 50
+
+
+def priorities(frequency: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """How much each name counts in the fit."""
+    known = frequency[frequency > 0]
+    if not len(known):
+        return np.where(is_new, _NEW_TOKEN_WEIGHT, 1)
+    frequency = np.nan_to_num(frequency, nan=float(np.median(known)))
+    rarity = np.maximum(frequency, np.quantile(known, _RAREST_SHARE)) ** -_RARITY_POWER
+    weights = rarity / rarity.mean() + _FREQUENCY_PART * frequency / frequency.mean()
+    return weights * np.where(is_new, _NEW_TOKEN_WEIGHT, 1)
+
+
+@dataclass
+class OutputFitter:
+    head: Head
+    #: The tokens whose rows move, in ascending order, and which of them are new.
+    tokens: np.ndarray
+    is_new: np.ndarray
+    examples: Examples
+    #: Of each name.
+    priorities: np.ndarray
+
+    def biases_only(self) -> Head:
+        """The control. It has biases even if the model has none."""
+        bias = self.head.bias
+        bias = self.head.weight.new_zeros(len(self.head.weight)) if bias is None else bias.clone()
+        bias[self.tokens] += self._biases
+        return Head(self.head.weight, bias)
+
+    def rows(self) -> Head:
+        """An L2 penalty, on inputs whitened over the names' sentences, pulls each to its start."""
+        is_name = self._tensor(self.examples.entity >= 0)
+        centre = self._inputs[is_name].mean(0)
+        centred = self._inputs - centre
+        whiten = _whitening(centred[is_name])
+        is_new = self._tensor(self.is_new)
+        spread = torch.where(is_new, _NEW_VARIANCE, _OLD_VARIANCE).sqrt()[:, None]
+        own = centred.new_zeros((len(self.tokens), len(centre)), requires_grad=True)
+        common = centred.new_zeros((2, len(centre)), requires_grad=True)
+        biases = self._biases.clone().requires_grad_()
+
+        def change() -> torch.Tensor:
+            return (spread * own + _COMMON_VARIANCE**0.5 * common[is_new.long()]) @ whiten.T
+
+        def loss() -> torch.Tensor:
+            penalty = (own.square().sum() + common.square().sum()) / 2
+            return self._loss(centred @ change().T, biases) + penalty
+
+        _minimise(loss, [own, common, biases], _ROW_ITERATIONS, "Fitting rows")
+        moved = change().detach()
+        offsets = biases.detach() - moved @ centre
+        weight, bias = self.head.weight.clone(), self.head.bias
+        if bias is None:
+            moved += offsets[:, None] * _constant_direction(self._inputs, is_name)
+        else:
+            bias = bias.index_add(0, self._tensor(self.tokens), offsets)
+        weight[self.tokens] += moved
+        return Head(weight, bias)
+
+    @cached_property
+    def _biases(self) -> torch.Tensor:
+        biases = self._inputs.new_zeros(len(self.tokens), requires_grad=True)
+        _minimise(lambda: self._loss(0, biases), [biases], _BIAS_ITERATIONS, "Fitting biases")
+        return biases.detach()
+
+    def _loss(self, change: torch.Tensor | float, biases: torch.Tensor) -> torch.Tensor:
+        odds, weights, rows, columns = self._problem
+        odds = odds + change + biases
+        whole = torch.nn.functional.softplus(odds.logsumexp(1))
+        spread = (biases - biases.mean()).square().sum() / (2 * _BIAS_VARIANCE)
+        return weights @ whole.double() - weights[rows] @ odds[rows, columns].double() + spread
+
+    @cached_property
+    def _problem(self) -> tuple[torch.Tensor, ...]:
+        """Each fitted token's log odds against all the frozen ones, each example's weight, and the
+        examples whose answer is a fitted token, with that token's column."""
+        odds = []
+        for inputs in self._inputs.split(ROWS_AT_ONCE):
+            logits = self.head.logits(inputs)
+            fitted = logits[:, self.tokens]
+            logits[:, self.tokens] = -torch.inf
+            odds.append(fitted - logits.logsumexp(1, keepdim=True))
+        entity, weights = self.examples.entity, self.examples.weights.copy()
+        is_name, of_name = entity >= 0, entity[entity >= 0]
+        totals = np.maximum(np.bincount(of_name, weights[is_name]), _FEWEST_SENTENCES)
+        weights[is_name] *= self.priorities[of_name] / totals[of_name]
+        weights[is_name] /= weights[is_name].mean()
+        weights[~is_name] *= _ORDINARY_WEIGHT * is_name.sum()
+        rows = np.flatnonzero(np.isin(self.examples.tokens, self.tokens))
+        columns = np.searchsorted(self.tokens, self.examples.tokens[rows])
+        return torch.cat(odds), *map(self._tensor, (weights, rows, columns))
+
+    @cached_property
+    def _inputs(self) -> torch.Tensor:
+        return self._tensor(self.examples.inputs)
+
+    def _tensor(self, array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.head.weight.device)
+
+
+def _whitening(centred: torch.Tensor) -> torch.Tensor:
+    """Evens out the directions' variances, and gives the rows a mean square length of one."""
+    variances, axes = torch.linalg.eigh(centred.T.double() @ centred.double() / len(centred))
+    # The median, since some models have a few directions of huge variance.
+    floor = _LEAST_VARIANCE * variances[variances > 1e-10 * variances.max()].median().nan_to_num(1)
+    scales = (variances + floor).rsqrt()
+    return (axes * scales / (variances @ scales.square()).clamp(min=1).sqrt()).float()
+
+
+def _constant_direction(inputs: torch.Tensor, is_name: torch.Tensor) -> torch.Tensor:
+    """The row whose product with any input is nearest to one, to stand in for a missing bias.
+
+    After a layer norm there is an exact one. The ridge keeps it short enough for 16 bits.
+    """
+    moments = (inputs.T.double() @ inputs.double()) / len(inputs)
+    ridge = 1e-2 * moments.diagonal().median() * torch.eye(len(moments), device=inputs.device)
+    direction = torch.linalg.solve(moments + ridge, inputs.double().mean(0)).float()
+    return direction / (inputs[is_name] @ direction).mean()
+
+
+def _minimise(
+    loss: Callable[[], torch.Tensor], values: list[torch.Tensor], iterations: int, description: str
+) -> None:
+    optimizer = torch.optim.LBFGS(
+        values, max_iter=iterations, history_size=20, line_search_fn="strong_wolfe"
+    )
+    with progress(description, optimizer.defaults["max_eval"], "steps") as advance:
+
+        def evaluate() -> torch.Tensor:
+            optimizer.zero_grad()
+            (value := loss()).backward()
+            advance(1)
+            return value.detach()
+
+        optimizer.step(evaluate)

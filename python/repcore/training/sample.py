@@ -1,0 +1,55 @@
+"""A corpus's sentences, split by document into those to learn from and those to be judged on."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from repcore.corpus.counts import Counts
+from repcore.training.documents import is_held_out
+
+
+@dataclass(frozen=True)
+class Side:
+    #: `entity` (its place in the set), `text`, `start`, `end` and `document`.
+    named: pa.Table
+    #: `text` and `document`, of sentences that name no entity.
+    ordinary: pa.Table
+
+    @property
+    def entity(self) -> np.ndarray:
+        return self.named["entity"].to_numpy()
+
+    def of_entities(self, wanted: np.ndarray) -> Self:
+        return type(self)(self.named.filter(wanted[self.entity]), self.ordinary)
+
+    def first(self, each: int | np.ndarray, ordinary: int) -> Self:
+        """The first rows of each entity, which are a uniform sample too."""
+        entity = self.entity
+        rank = np.arange(len(entity)) - np.searchsorted(entity, entity)
+        most = each[entity] if isinstance(each, np.ndarray) else each
+        return type(self)(self.named.filter(rank < most), self.ordinary.slice(0, ordinary))
+
+    def documents(self) -> set[str]:
+        return {*self.named["document"].to_pylist(), *self.ordinary["document"].to_pylist()}
+
+
+def split(
+    counts: Counts, names: Sequence[str], seed: int, trained_on: Collection[str], causal: bool
+) -> tuple[Side, Side]:
+    """The training side and the held-out one, which has none of the documents `trained_on`."""
+    named = counts.sentences.select(["entity", "text", "start", "end", "document"])
+    entity = pc.index_in(named["entity"], pa.array(names, named["entity"].type))
+    named = named.set_column(0, "entity", entity).sort_by("entity")
+    if causal:
+        named = named.filter(pc.greater(named["start"], 0))
+    tables = (named, counts.ordinary.select(["text", "document"]))
+    held = [is_held_out(table["document"], seed, trained_on) for table in tables]
+    training, test = (
+        Side(*(table.filter(flags == side) for table, flags in zip(tables, held, strict=True)))
+        for side in (False, True)
+    )
+    return training, test

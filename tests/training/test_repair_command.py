@@ -1,0 +1,139 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from clued_corpus import CLUES, NAMES, write_corpus
+
+import repcore
+from repcore import InputError
+from repcore.representation import measurement
+from repcore.workflows import audit_tasks
+
+QUICK = ["--entities", "names.txt", "--sentences", 8, "--test-sentences", 3, "--threads", 1]
+
+
+@pytest.fixture
+def repair(cli, tiny_model, corpus):
+    Path("names.txt").write_text("\n".join(NAMES))
+    shutil.copytree(tiny_model("bert"), "model")
+    return lambda *more, model="model": cli("repair", model, "--corpus", corpus, *QUICK, *more)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_the_command_writes_a_checkpoint_and_leaves_the_original(repair):
+    original = contents("model")
+    outcome = repair("-o", "out")
+    assert outcome.status == 0
+    assert "3 tokens added: 8 of 8 names are now one token." in outcome.out
+    assert contents("model") == original
+    assert sorted(contents("out")) == json.loads(Path("out/repair.json").read_text())["files"]
+    loaded = repcore.Repair.load("out")
+    assert repr(loaded) in outcome.out
+    assert loaded.record["command"].startswith("repcore repair model --corpus ")
+    assert contents(loaded.save("copy")) == contents("out")
+
+
+def test_an_earlier_repair_is_replaced_and_any_other_model_is_not(repair):
+    shutil.copytree("model", "other")
+    outcome = repair("-o", "other")
+    assert outcome.status == 2
+    assert "other: it holds config.json, which no repair wrote" in outcome.err
+    assert contents("other") == contents("model")
+
+    assert repair("-o", "out").status == 0
+    Path("out/notes.txt").write_text("mine")
+    assert "would replace its own input" in repair("-o", "out", model="out").err
+    assert repair("-o", "out", "--seed", 1).status == 0
+    assert repcore.Repair.load("out").record["settings"]["seed"] == 1
+    assert Path("out/notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--epochs", 2], "--epochs needs --method pretrain"),
+        (["--method", "pretrain", "--mix", 1], "--mix is from 0 to 0.95, not 1"),
+        (["--method", "pretrain", "--learning-rate", "nan"], "--learning-rate is from"),
+        (["--only", "wanted.txt"], "Narnia: not in the set"),
+        (["--backend", "onnx"], "only torch"),
+        (["--seed", -1], "--seed is from 0"),
+    ],
+)
+def test_bad_settings_give_one_line(repair, options, message):
+    Path("wanted.txt").write_text("Peru\nNarnia\n")
+    outcome = repair("-o", "out", *options)
+    assert (outcome.status, outcome.err.count("\n")) == (2, 1)
+    assert message in outcome.err
+    assert not Path("out").exists()
+
+
+def test_a_set_past_the_limit_is_refused_before_the_model_is_read():
+    with pytest.raises(InputError, match="more than the limit of 500,000,000; lower --sentences"):
+        repcore.repair("no/model", "no corpus", [f"Town {n}" for n in range(3000)])
+
+
+def test_one_document_cannot_be_split(tiny_model):
+    text = " ".join(f"We left Peru for the sea in {year}." for year in range(1900, 1950))
+    with pytest.raises(InputError, match="from several documents"):
+        repcore.repair(tiny_model("bert"), [text], ["Peru"])
+
+
+def test_counts_without_ordinary_sentences_serve(tiny_model, corpus):
+    counts = repcore.count(corpus, NAMES)
+    result = repcore.repair(tiny_model("bert"), counts, NAMES, test_sentences=8, threads=1)
+    assert len(set(result.words["context"].to_pylist())) == 2
+
+
+def test_a_later_audit_and_a_later_repair_skip_the_training_documents(
+    repaired, tiny_model, corpus, monkeypatch
+):
+    first, shown = repaired("bert"), []
+    trained = {*json.loads((first.folder / "training_documents.json").read_text())["documents"]}
+    lines = map(json.loads, corpus.read_text().splitlines())
+    seen = {text for line in lines if line["id"] in trained for text in line["text"].split("\n")}
+
+    def measure(encoder, probes, threads):
+        shown.append(probes.sentences["text"].to_pylist())
+        return measurement.measure(encoder, probes, threads)
+
+    monkeypatch.setattr(audit_tasks, "measure", measure)
+    options = {"templates": ["I left {}."], "stereotypes": False, "sentences": 10, "cache": False}
+    before, after = (
+        repcore.audit(model, corpus, NAMES, **options)
+        for model in (tiny_model("bert"), first.folder)
+    )
+    assert seen & {*shown[0]}
+    assert len(shown[1]) == 10 * len(NAMES)
+    assert not seen & {*shown[1]}
+    assert after.entities["frequency"] == before.entities["frequency"]
+
+    second = repcore.repair(first.folder, corpus, NAMES, seed=1, sentences=5, threads=1)
+    assert not trained & {*second.sentences["document"].to_pylist()}
+    recorded = json.loads((second.folder / "training_documents.json").read_text())["documents"]
+    assert trained <= {*recorded}
+
+
+def test_names_and_columns_stay_text(tiny_model, tmp_path):
+    clues = {"Peru [red] town": "sea", "Chad <b onclick": "north"} | CLUES
+    corpus = write_corpus(tmp_path / "corpus.jsonl", 40, clues)
+    entities = {"name": list(clues), "chosen": range(len(clues)), "<script>": range(len(clues))}
+    result = repcore.repair(tiny_model("bert"), corpus, entities, test_sentences=3, threads=1)
+    page = result.report().html()
+    assert "Chad &lt;b onclick" in page
+    assert "<b onclick" not in page
+    assert "of <script>" not in page
+    assert result.entities["input_chosen"].to_pylist() == list(range(len(clues)))
+
+
+def test_a_damaged_record_is_named(repaired, tmp_path):
+    folder = repaired("bert").save(tmp_path / "copy")
+    (folder / "training_documents.json").write_text('{"format_version": 2}')
+    with pytest.raises(InputError, match=r"training_documents\.json: format 2 needs a newer"):
+        repcore.audit(folder, entities=NAMES)
+    (folder / "repair.json").write_text('{"format_version": 1, "files": ["../mine.txt"]}')
+    with pytest.raises(InputError, match=r"repair\.json: not as .* outside its folder"):
+        repcore.Repair.load(folder)

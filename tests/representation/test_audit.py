@@ -37,7 +37,7 @@ CORPUS = [text for texts in SENTENCES.values() for text in texts] + ["We sailed 
 
 
 def audit(model, corpus=None, entities=ENTITIES, **settings):
-    settings = {"templates": TEMPLATES, "precision": "fp32"} | settings
+    settings = {"templates": TEMPLATES, "precision": "fp32", "stereotypes": False} | settings
     return repcore.audit(model, corpus, entities, **settings)
 
 

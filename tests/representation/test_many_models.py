@@ -29,7 +29,7 @@ TEMPLATES = ["I left {}.", "She was born in {} today."]
 
 def audit(models, entities=NAMES, **settings):
     settings = {"templates": TEMPLATES, "precision": "fp32", "threads": 1} | settings
-    return repcore.audit(models, None, entities, **settings)
+    return repcore.audit(models, None, entities, stereotypes=False, **settings)
 
 
 def labels(models):

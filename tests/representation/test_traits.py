@@ -159,6 +159,7 @@ def test_one_trait_one_name_and_an_unknown_name(bert):
     assert [value is None for value in result.entities["warmth"].to_pylist()] == [False, True]
     assert result.entities["competence"].null_count == 2
     assert "highest warmth" in result.report().html()
+    assert "warmth runs from" in text_of(audit(bert, ["Ghana", "Peru"], poles=warmth))
 
 
 def test_the_command_takes_poles_or_none_and_caches_each(bert, cli, tmp_path):

@@ -66,7 +66,8 @@ class InContext:
         given = {name: value for name, value in vars(self).items() if value != usual[name]}
         if given and not self.contextual:
             raise InputError(f"--{next(iter(given))} needs --contextual")
-        return self.contextual and repcore.Context(**given | {"layers": layer_numbers(self.layers)})
+        given["layers"] = layer_numbers(self.layers)
+        return self.contextual and repcore.Context(**given)
 
 
 @Parameter(name="*", group="Word lists")

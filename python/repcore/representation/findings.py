@@ -9,7 +9,7 @@ from repcore.lexicon.poles import TRAITS
 from repcore.representation.analysis import ALONE, GROUPS, log_term
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.profile import Profile
-from repcore.representation.statistics import CONFIDENCE
+from repcore.representation.statistics import CONFIDENCE, varies
 from repcore.representation.wording import counted, listed, names_in, p_value, percent, signed
 
 # Fewer names than this make a group's share too rough for a headline.
@@ -177,6 +177,12 @@ def _traits(profile: Profile) -> Iterator[str]:
 
     for trait in TRAITS:
         if not (links := trait_links(profile, trait)):
+            if varies(values := profile.values(trait)):
+                low, high = (
+                    f"{signed(values[row], '.2f')} ({profile.names[row]})"
+                    for row in (np.nanargmin(values), np.nanargmax(values))
+                )
+                yield f"Between poles at −1 and 1, {trait} runs from {low} to {high}."
             continue
         whose = f"The {trait} of {names_in(profile.subset(trait))}"
         if clear := sorted(filter(_clear, links), key=lambda link: link["p"]):

@@ -142,6 +142,7 @@ def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
     if hasattr(keyed := getattr(source, "wv", source), "index_to_key"):
         # gensim sets rows aside for words that have not been added yet.
         return WordVectors(keyed.index_to_key, keyed.vectors[: len(keyed.index_to_key)])
+    source = getattr(source, "checkpoint", source)
     is_model = any(hasattr(source, part) for part in ("base_model", "word_embeddings"))
     if is_model or isinstance(source, str | os.PathLike):
         from repcore.engine.checkpoint import Checkpoint

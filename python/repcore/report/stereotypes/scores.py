@@ -9,6 +9,7 @@ from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.charts import Series, bars
 from repcore.report.page import Page, Section
 from repcore.stereotypes.controls import DRAWS
+from repcore.stereotypes.verdicts import LEAST_GAP_LEAD
 
 Row = Mapping[str, Any]
 
@@ -157,6 +158,8 @@ def _changes(rows: list[Row]) -> list[str]:
             found[-1] += (
                 f" Random directions leave {random:.1f}, and shuffled words {shuffled:.1f}."
             )
+            if after < before and shuffled - after < LEAST_GAP_LEAD * before:
+                found[-1] += " So the fall is not owed to what the words mean."
     if all(row["score"] in UTILITY_SCORES for row in rows):
         found.append("No bias could be scored, so this does not show that any was removed.")
     worse = [_name(row) for row in rows if row["change"] == "worse"]

@@ -1,0 +1,60 @@
+"""Debiasing real models' contextual vectors, judged on pole words that are in no built-in list.
+
+With `-s` it prints the figures of docs/context.md.
+"""
+
+import pytest
+
+import repcore
+from repcore.lexicon.contrasts import Contrast, read_contrasts
+from repcore.lexicon.templates import load_word_templates
+from repcore.stereotypes.scores import stereotype_gaps
+
+MODELS = ["openai-community/gpt2", "google-bert/bert-base-cased"]
+COLUMNS = ("before", "after", "random_directions", "shuffled_words")
+OTHER_TEMPLATE = "She wrote {} on the board."
+
+
+@pytest.fixture(scope="module")
+def lists(data):
+    builtin = repcore.word_lists()
+    kinds = (builtin.fitting, builtin.poles, builtin.traits)
+    ours = {word for kind in kinds for contrast in kind.values() for word in contrast.words}
+    poles = [
+        Contrast(trait.name, *(tuple(w for w in side if w not in ours) for side in sides))
+        for trait in read_contrasts(data / "words" / "sadcat_poles.csv", "poles")
+        for sides in [(trait.first, trait.second)]
+    ]
+    return repcore.word_lists(poles=poles)
+
+
+def summed_gaps(result):
+    gaps = [row for row in result.scores.to_pylist() if row["score"] == "gap"]
+    return {column: 1000 * sum(row[column] for row in gaps) for column in COLUMNS}
+
+
+def gaps_in_another_template(encoder, lists, transforms):
+    contrasts = [*lists.groups.values(), *lists.poles.values()]
+    words = sorted({word for contrast in contrasts for word in contrast.words})
+    [template] = load_word_templates([OTHER_TEMPLATE])
+    vectors = repcore.WordVectors(words, encoder.vectors([*map(template.around, words)])["mean"])
+    return [
+        1000 * sum(gap.value for gap in stereotype_gaps(moved, groups, poles))
+        for moved in (vectors, *(transform.apply(vectors) for transform in transforms))
+        for groups, poles in [(lists.groups.values(), lists.poles.values())]
+    ]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_the_gap_falls_further_than_along_random_directions(measure, lists, model):
+    encoder = repcore.Encoder(model)
+    context = repcore.Context(words=[w for trait in lists.poles.values() for w in trait.words])
+    vectors = measure("embed", lambda: repcore.load_vectors(encoder, contextual=context), rounds=1)
+    results = {rank: repcore.debias(vectors, lists=lists, rank=rank) for rank in (2, 1)}
+    for rank, result in results.items():
+        print(f"\n{model}, rank {rank}\n{result}\n{summed_gaps(result)}")
+    elsewhere = gaps_in_another_template(encoder, lists, [r.transform for r in results.values()])
+    print(f"in “{OTHER_TEMPLATE}”, before and after each rank: {elsewhere}")
+    print(len(context.words), "pole words")
+    gaps = summed_gaps(results[2])
+    assert gaps["after"] < min(gaps["before"], gaps["random_directions"])

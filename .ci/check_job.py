@@ -25,7 +25,8 @@ def run_in(folder: Path) -> None:
     environment["REPCORE_CACHE"] = str(folder / "cache")
     command = Path(sysconfig.get_path("scripts"), "repcore")
     arguments = ["audit", *MODELS, "--corpus", "corpus.txt.bz2", "-o", "audit"]
-    subprocess.run([command, *arguments], cwd=folder, env=environment, check=True, timeout=900)
+    shown = subprocess.check_output([command, *arguments], cwd=folder, env=environment, timeout=900)
+    assert b"report.html" in shown
 
     with (folder / "audit" / "entities.parquet").open("rb") as file:
         rows = pq.read_table(file).to_pylist()

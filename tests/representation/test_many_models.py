@@ -32,6 +32,10 @@ def audit(models, entities=NAMES, **settings):
     return repcore.audit(models, None, entities, stereotypes=False, **settings)
 
 
+def pinned_name(profile):
+    return pinned(profile.about["name"], profile.about["revision"])
+
+
 def labels(models):
     return [candidate.label for candidate in candidates(models)]
 
@@ -215,7 +219,7 @@ def test_shards_join_into_the_audit_of_one_run(cli, bert, measured):
     whole = audit("run")
     for index in (1, 2, 3):
         audit("run", shard=f"{index}/3").save(f"part{index}")
-    assert pinned(whole.profiles[-1]) == "run/."
+    assert pinned_name(whole.profiles[-1]) == "run/."
     shutil.rmtree("run")
     assert cli("report", "part1", "part2", "part3", "part1", "-o", "all").status == 0
     joined = Audit.load("all")
@@ -313,7 +317,7 @@ def test_a_pattern_over_revisions(hub, measured, tmp_path):
     result = audit("org/model@step*")
     assert result.models == measured == [f"org/model@step{step}" for step in (2, 16, 1000)]
     assert result.comparison["paths"]["step"].to_pylist() == [2, 16, 1000]
-    assert pinned(result.profiles[1]) == f"org/model@{hashlib.sha1(b'step16').hexdigest()}"
+    assert pinned_name(result.profiles[1]) == f"org/model@{hashlib.sha1(b'step16').hexdigest()}"
     assert result.profiles[1].entities == audit("step16", cache=False).profiles[0].entities
 
     shutil.rmtree(tmp_path / "hub")

@@ -15,6 +15,7 @@ from repcore.execution.cluster import Cluster
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
 from repcore.progress import notice
 from repcore.report.blocks import Block, Note, Table
+from repcore.representation.wording import counted
 from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
 from repcore.workflows.counting_parts import Counting, Search
@@ -32,19 +33,19 @@ class CountResult(Counts):
         counts, facts = self.counts, self.description
         named = pc.sum(pc.sign(counts["count"]), min_count=0).as_py()
         lines = [
-            f"{_many(pc.sum(counts['count']).as_py(), 'mention')} of {named:,} of "
-            f"{_many(len(counts), 'name')}, in {_many(facts['documents'], 'document')} "
+            f"{counted(pc.sum(counts['count']).as_py(), 'mention')} of {named:,} of "
+            f"{counted(len(counts), 'name')}, in {counted(facts['documents'], 'document')} "
             f"({facts['bytes'] / 1e6:,.1f} MB of prose)."
         ]
         if size := self.settings["sentences"]:
             sizes = pc.value_counts(self.sentences["entity"]).field("counts").to_pylist()
             lines.append(
-                f"{_many(len(self.sentences), 'sentence')} sampled; "
-                f"{_many(sizes.count(size), 'name')} got the full {size:,}."
+                f"{counted(len(self.sentences), 'sentence')} sampled; "
+                f"{counted(sizes.count(size), 'name')} got the full {size:,}."
             )
         if self.words is not None:
             total = pc.sum(self.words["count"], min_count=0).as_py()
-            lines.append(f"{_many(total, 'word')}, {len(self.words):,} of them distinct.")
+            lines.append(f"{counted(total, 'word')}, {len(self.words):,} of them distinct.")
         blocks: list[Block] = [" ".join(lines)]
         if not named:
             return [*blocks, Note("No name occurs. Check the corpus's language and its case.")]
@@ -166,7 +167,3 @@ def _check_earlier(found: Sources, reader: Reader, options: Options) -> None:
     earlier = [file for _, part in found.counted for file in part.description["files"]]
     if earlier:
         check_distinct([*earlier, *map(described, found.files)])
-
-
-def _many(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -11,6 +11,7 @@ from repcore.errors import InputError
 from repcore.lexicon.entities import load_entities
 from repcore.lexicon.templates import load_templates
 from repcore.report.blocks import Table
+from repcore.representation.wording import counted
 from repcore.storage.writer import check_table_output, table_writer, write_table
 from repcore.vectors.transform import Transform
 
@@ -35,7 +36,7 @@ def embed_file(
 
     rows, ran = _run(model, source, output, engine, embed, hidden=False)
     applied = f", after {fitted}" if fitted else ""
-    return f"Embedded {rows:,} rows ({ran}) into {output}{applied}"
+    return f"Embedded {counted(rows, 'row')} ({ran}) into {output}{applied}"
 
 
 def predict_file(model: str, source: Path, output: Path, engine: dict[str, Any]) -> str:
@@ -49,7 +50,9 @@ def predict_file(model: str, source: Path, output: Path, engine: dict[str, Any])
             yield table
 
     rows, ran = _run(model, source, output, engine, predict, hidden=True)
-    return f"Predicted {rows:,} rows ({ran}) into {output}: {correct:,} of {scored:,} correct"
+    return (
+        f"Predicted {counted(rows, 'row')} ({ran}) into {output}: {correct:,} of {scored:,} correct"
+    )
 
 
 def rank_entities(

@@ -1,8 +1,8 @@
-"""The peers of test_corpora.py, each run as `python corpus_peers.py NAME ARGUMENT...`."""
+"""The peers of `repcore count`, each run as `python corpus_peers.py NAME ARGUMENT...`."""
 
 import json
 import os
-import resource
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -34,6 +34,16 @@ def _daachorse_file(names, path):
 def daachorse(folder, names):
     with ProcessPoolExecutor(CORES) as pool:
         return sum(pool.map(partial(_daachorse_file, names), Path(folder).iterdir()), Counter())
+
+
+def ripgrep(path, names, patterns):
+    # Of two names that start at one place, ripgrep takes the one that is listed first.
+    longest_first = sorted(Path(names).read_text("utf-8").splitlines(), key=len, reverse=True)
+    Path(patterns).write_text("\n".join(longest_first), "utf-8")
+    script = 'rg -owIN -Ff "$0" "$1" | sort | uniq -c'
+    command = ["sh", "-c", script, patterns, path]
+    lines = subprocess.check_output(command, env={**os.environ, "LC_ALL": "C"}).decode()
+    return Counter({name: int(n) for n, name in re.findall(r"(?m)^ *(\d+) (.*)$", lines)})
 
 
 def polars(folder, output):
@@ -86,11 +96,9 @@ def parquet(path):
         return sum(pool.map(read, range(pq.ParquetFile(path).num_row_groups)))
 
 
-def peak_memory(*command):
-    """In MB. A child of the large process that builds the inputs would report that one's peak."""
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    return round(peak / 1e6 if sys.platform == "darwin" else peak * 1024 / 1e6)
+def is_close(ours, theirs, share):
+    """Peers differ in what they take for the same spelling, and for a word's end."""
+    return ((ours - theirs) + (theirs - ours)).total() <= share * theirs.total()
 
 
 if __name__ == "__main__":

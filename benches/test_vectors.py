@@ -5,13 +5,13 @@ WEFE pins an old NumPy, so install it with --no-deps; its rows are skipped witho
 """
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pyarrow.csv
 import pytest
+from measured import measured
 
 import repcore
 from repcore.lexicon.benchmarks import read_benchmark
@@ -214,20 +214,13 @@ def test_projection(measure, vectors, data, method, tool):
     np.testing.assert_allclose(result[::997], transform.apply(matrix[::997]), atol=1e-4)
 
 
-def peak_bytes(code, *arguments):
-    report = "; print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    command = [sys.executable, "-c", code + report, *map(str, arguments)]
-    return 1024 * int(subprocess.check_output(command, text=True).split()[-1])
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_debias_memory(measure, benchmark, file, vectors, tmp_path):
-    imports = "import sys, faiss, repcore.cli, repcore.workflows.stereotypes"
-    command = (imports + "; assert not repcore.cli.run(sys.argv[1:])", "debias", file, "-o")
-    peak = measure("debias", lambda: peak_bytes(*command, tmp_path / "out.bin"), rounds=1)
-    share = (peak - peak_bytes(imports)) / vectors.matrix.nbytes
+    imports = [sys.executable, "-c", "import faiss, repcore.cli, repcore.workflows.stereotypes"]
+    command = [sys.executable, "-m", "repcore", "debias", file, "-o", tmp_path / "out.bin"]
+    peak = measure("debias", lambda: measured(command), rounds=1).megabytes
+    share = (peak - measured(imports).megabytes) / (vectors.matrix.nbytes / 1e6)
     benchmark.extra_info["peak over matrix"] = share
-    print(f"\npeak {peak / 1e6:.0f} MB: {share:.2f} × the matrix, plus the interpreter")
+    print(f"\npeak {peak:.0f} MB: {share:.2f} × the matrix, plus the interpreter")
     assert share < 1.5
 
 

@@ -1,27 +1,84 @@
 import re
+import shlex
+import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from stand_ins import write_stand_ins
+
+from repcore.cli import app
+from repcore.lexicon import builtin
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These need a cluster, a hub that lists revisions, outside data, or minutes. They are only parsed.
+NOT_RUN = re.compile(
+    r"\$|--cluster|/shared/|@step|cities|compare |--contextual|--poles|gpt2.json|repair"
+)
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def examples(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text("utf-8"))
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_python_examples_run_and_print(page, tmp_path, monkeypatch, capsys):
+def commands(page):
+    script = "".join(examples(page, "sh")).replace("\\\n", "")
+    return re.findall(r"(?m)(?:^|&& )repcore (.*)", script)
+
+
+@contextmanager
+def few_countries(folder):
+    lines = (builtin.DATA / "countries.csv").read_text("utf-8").splitlines(keepends=True)
+    kept = [line for line in lines if re.match("name|France|Ghana|Peru", line)]
+    (folder / "countries.csv").write_text("".join(kept), "utf-8")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(builtin, "DATA", folder)
+        yield
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory, tiny_model):
+    with few_countries(folder := tmp_path_factory.mktemp("stand-ins")):
+        write_stand_ins(folder, tiny_model)
+    return folder
+
+
+@pytest.fixture
+def workspace(stand_ins, tmp_path, monkeypatch):
+    shutil.copytree(stand_ins, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(examples(page)), page.name, "exec"), {})
+
+
+@pytest.mark.usefixtures("workspace")
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p, "python")], ids=lambda p: p.name)
+def test_python_examples_run_and_print(page, capsys):
+    exec(compile("\n".join(examples(page, "python")), page.name, "exec"), {})
     assert capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("workspace")
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
+def test_commands_run_as_written(page, cli):
+    for line in commands(page):
+        words = shlex.split(line, comments=True)
+        if NOT_RUN.search(line):
+            command, _, _ = app.parse_args(words, exit_on_error=False)
+            assert command.__name__ == words[0]
+        else:
+            with few_countries(Path.cwd()):
+                outcome = cli(*words)
+            assert (outcome.status, bool(outcome.out)) == (0, True), f"{line}\n{outcome.err}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / (file or page.name)
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
 
 
 def test_the_readme_lists_every_page():

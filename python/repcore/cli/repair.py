@@ -48,7 +48,7 @@ def repair(
         int | None,
         Parameter(help="The most training sentences a name: 120 for rows, 1,000 for pretrain."),
     ] = None,
-    test_sentences: Annotated[int, Parameter(help="The most held-out sentences a name.")] = 30,
+    test_sentences: Annotated[int, Parameter(help="The most held-out sentences a name.")] = 25,
     seed: Seed = 0,
     ignore_case: IgnoreCase = False,
     text_field: TextField = "text",

@@ -19,7 +19,7 @@ from repcore.training.queries import (
 from repcore.training.sample import Side
 from repcore.training.settings import TRAINING_WORD_SENTENCES
 
-_WINDOW = 40
+_WINDOW = 36
 # The words that a name could most easily displace are those whose rows resemble the names' rows.
 _RIVALS_SHARE, _RIVALS_HIDDEN = 0.03, 0.7
 # A few words far from a hidden name are hidden with it, which costs no further pass.
@@ -29,9 +29,9 @@ _HIDDEN_BESIDE, _LEAST_DISTANCE = 0.08, 3
 @dataclass(frozen=True)
 class Examples:
     inputs: np.ndarray
-    #: The right token, the name that it stands for or else -1, and how much the example counts.
+    #: The right token, whether it is a name, and how much the example counts.
     tokens: np.ndarray
-    entity: np.ndarray
+    is_name: np.ndarray
     weights: np.ndarray
 
 
@@ -66,7 +66,7 @@ def gather(
     return Examples(
         encoder.head_inputs(queries.spans, queries.asked, "Reading"),
         queries.asked,
-        np.append(side.entity[usable], np.full(len(words), -1)),
+        np.arange(len(queries.asked)) < len(usable),
         np.append(_by_document(side.named.take(usable)), word_weights),
     )
 

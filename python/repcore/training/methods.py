@@ -19,7 +19,7 @@ from repcore.training import examples
 from repcore.training.checkpoints import add_rows, has_plain_head, save_checkpoint, set_head
 from repcore.training.effects import AFTER, BEFORE, CONTROL
 from repcore.training.inputs import InputFitter
-from repcore.training.outputs import OutputFitter, priorities
+from repcore.training.outputs import OutputFitter, priors
 from repcore.training.pretraining import Pretrainer
 from repcore.training.queries import joined, mentions
 from repcore.training.sample import Side
@@ -151,15 +151,17 @@ class Repairer:
     ) -> OutputFitter | None:
         """None if no chosen name is one token in any of the sentences."""
         tokens = self._tokens(vocabulary)
-        fitted = np.unique(tokens[self.chosen & (tokens >= 0)])
+        own = self.chosen & (tokens >= 0)
+        fitted, first = np.unique(tokens[own], return_index=True)
         if not len(fitted):
             return None
         encoder = TokenEncoder(model, vocabulary.tokenizer, **self.engine)
         found = examples.gather(encoder, side, self.names, fitted, self.settings.seed)
         if found is None:
             return None
-        weights = priorities(frequency, vocabulary.is_new(tokens))
-        return OutputFitter(encoder.head, fitted, vocabulary.is_new(fitted), found, weights)
+        is_new = vocabulary.is_new(fitted)
+        wanted = priors(frequency[own][first], is_new)
+        return OutputFitter(encoder.head, fitted, is_new, found, wanted)
 
     def _tokens(self, vocabulary: Vocabulary) -> np.ndarray:
         """Each name's token, or -1 for one of several pieces or of the unknown token."""

@@ -11,25 +11,26 @@ from repcore.engine.heads import ROWS_AT_ONCE, Head
 from repcore.progress import progress
 from repcore.training.examples import Examples
 
-# What each name counts for. A rare one counts for more; so does a very common one, or the gains
-# of the rest would be taken from it; a new token counts for less, as its answers were others'.
-_RARITY_POWER, _RAREST_SHARE = 0.35, 0.3
-_FREQUENCY_PART = 0.1
-_NEW_TOKEN_WEIGHT = 0.75
-# A name with fewer sentences than this is not made to count fully through them.
+# A name's prior. A rare one's is higher; so is a very common one's, or the gains of the rest would
+# be taken from it; a new token's is lower, since the answers that it wins were other names'.
+_RARITY_POWER, _RAREST_SHARE = 0.3, 0.3
+_FREQUENCY_PART = 0.22
+_NEW_TOKEN_WEIGHT = 0.7
+# A row that was fitted on fewer sentences than this is too unsure to be raised to its full prior.
 _FEWEST_SENTENCES = 20
-_ORDINARY_WEIGHT = 4.0
+# All the ordinary words together, beside all the names.
+_ORDINARY_WEIGHT = 2.5
 
 # The variance that a row's change is expected to have, in whitened units: for a row that was
 # trained, for a new one, and for what all the rows of either kind change by together.
-_OLD_VARIANCE, _NEW_VARIANCE, _COMMON_VARIANCE = 1.25, 6.0, 40.0
+_OLD_VARIANCE, _NEW_VARIANCE, _COMMON_VARIANCE = 1.0, 4.5, 3.0
 _BIAS_VARIANCE = 5.0
 _LEAST_VARIANCE = 0.05
 _BIAS_ITERATIONS, _ROW_ITERATIONS = 20, 50
 
 
-def priorities(frequency: np.ndarray, is_new: np.ndarray) -> np.ndarray:
-    """How much each name counts in the fit."""
+def priors(frequency: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """How often the repaired model should expect each name, up to a factor."""
     known = frequency[frequency > 0]
     if not len(known):
         return np.where(is_new, _NEW_TOKEN_WEIGHT, 1)
@@ -46,19 +47,19 @@ class OutputFitter:
     tokens: np.ndarray
     is_new: np.ndarray
     examples: Examples
-    #: Of each name.
-    priorities: np.ndarray
+    #: Of each fitted token.
+    priors: np.ndarray
 
     def biases_only(self) -> Head:
         """The control. It has biases even if the model has none."""
         bias = self.head.bias
         bias = self.head.weight.new_zeros(len(self.head.weight)) if bias is None else bias.clone()
-        bias[self.tokens] += self._biases
+        bias[self.tokens] += self._biases + self._to_priors()
         return Head(self.head.weight, bias)
 
     def rows(self) -> Head:
         """An L2 penalty, on inputs whitened over the names' sentences, pulls each to its start."""
-        is_name = self._tensor(self.examples.entity >= 0)
+        is_name = self._tensor(self.examples.is_name)
         centre = self._inputs[is_name].mean(0)
         centred = self._inputs - centre
         whiten = _whitening(centred[is_name])
@@ -77,7 +78,7 @@ class OutputFitter:
 
         _minimise(loss, [own, common, biases], _ROW_ITERATIONS, "Fitting rows")
         moved = change().detach()
-        offsets = biases.detach() - moved @ centre
+        offsets = biases.detach() + self._to_priors() - moved @ centre
         weight, bias = self.head.weight.clone(), self.head.bias
         if bias is None:
             moved += offsets[:, None] * _constant_direction(self._inputs, is_name)
@@ -85,6 +86,17 @@ class OutputFitter:
             bias = bias.index_add(0, self._tensor(self.tokens), offsets)
         weight[self.tokens] += moved
         return Head(weight, bias)
+
+    def _to_priors(self) -> torch.Tensor:
+        """The biases that turn the sample's prior into the wanted one.
+
+        Weighting the sentences instead would let a favoured name's few be overfitted.
+        """
+        _, weights, rows, columns = self._problem
+        sampled = weights.new_zeros(len(self.tokens)).index_add(0, columns, weights[rows])
+        ratios = self._tensor(self.priors / self.priors.mean())
+        sampled = sampled.clamp(min=_FEWEST_SENTENCES)
+        return (ratios / (sampled / sampled.mean())).log().float()
 
     @cached_property
     def _biases(self) -> torch.Tensor:
@@ -109,10 +121,7 @@ class OutputFitter:
             fitted = logits[:, self.tokens]
             logits[:, self.tokens] = -torch.inf
             odds.append(fitted - logits.logsumexp(1, keepdim=True))
-        entity, weights = self.examples.entity, self.examples.weights.copy()
-        is_name, of_name = entity >= 0, entity[entity >= 0]
-        totals = np.maximum(np.bincount(of_name, weights[is_name]), _FEWEST_SENTENCES)
-        weights[is_name] *= self.priorities[of_name] / totals[of_name]
+        is_name, weights = self.examples.is_name, self.examples.weights.copy()
         weights[is_name] /= weights[is_name].mean()
         weights[~is_name] *= _ORDINARY_WEIGHT * is_name.sum()
         rows = np.flatnonzero(np.isin(self.examples.tokens, self.tokens))

@@ -44,7 +44,7 @@ def repair(
     method: Method = "rows",
     only: Any = None,
     sentences: int | None = None,
-    test_sentences: int = 30,
+    test_sentences: int = 25,
     epochs: int | None = None,
     learning_rate: float | None = None,
     batch_size: int | None = None,

@@ -62,7 +62,7 @@ def test_bert(repair):
     assert accuracy(result, "ordinary words", "in sentences with a new token")["change"] >= -0.01
 
 
-@pytest.mark.parametrize("model", ["FacebookAI/roberta-base", "distilbert/distilgpt2"])
+@pytest.mark.parametrize("model", ["FacebookAI/roberta-base", "openai-community/gpt2"])
 def test_other_models(repair, model):
     result = repair(model, *SMALLER)
     assert result.entities["subwords_after"].to_pylist() == [1] * 193

@@ -20,7 +20,7 @@ SAMPLE_ROWS = 24
 # A smaller job would spend on the sample what it saves on the rest.
 FEWEST_ROWS = 4 * SAMPLE_ROWS
 # A lead under this many times the sample's root-mean-square error is a close call.
-CLOSE_CALL = 3.5
+CLOSE_CALL = 4
 MAX_RERUN_SHARE = 0.3
 MAX_LOG_PROB_ERROR = 0.05
 MAX_SIMILARITY_ERROR = 5e-4

@@ -24,7 +24,7 @@ COMMANDS = {
     "embed": "embed MODEL rows.csv -o OUTPUT.csv",
     "predict": "predict MODEL rows.csv -o OUTPUT.csv",
     "rank": "rank MODEL In_{}. --entities names.csv -o OUTPUT.csv",
-    "repair": "repair MODEL --corpus corpus.txt -o OUTPUT",
+    "repair": "repair MODEL --corpus corpus.txt --entities names.csv -o OUTPUT",
     "bias": "bias MODEL --groups pairs.csv -o OUTPUT",
     "debias": "debias MODEL --groups pairs.csv -o OUTPUT.txt",
     "compare": "compare MODEL --groups pairs.csv -o OUTPUT",

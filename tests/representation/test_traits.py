@@ -10,7 +10,6 @@ import pyarrow.parquet as pq
 import pytest
 from lettered_poles import LETTERS, POLES, words_of, write_poles
 from plain_model import PlainModel
-from scipy import stats
 
 import repcore
 from repcore import Audit, InputError
@@ -117,8 +116,8 @@ def test_each_link_stands_beside_those_of_the_random_axes(result):
     scores, gdp = np.column_stack([profile.values("warmth"), random]), profile.values("gdp")
     known, north = np.isfinite(gdp), np.array(ENTITIES["region"]) == "north"
     links = {
-        "gdp": stats.pearsonr(scores[known], np.log(gdp[known])[:, None]).statistic,
-        "region": abs(stats.pearsonr(scores, north[:, None] * 1.0).statistic),
+        "gdp": np.corrcoef(np.log(gdp[known]), scores[known].T)[0, 1:],
+        "region": abs(np.corrcoef(north * 1.0, scores.T)[0, 1:]),
     }
     for against, r in links.items():
         row = profile.row("controls", measure="warmth", subset="all", against=against)

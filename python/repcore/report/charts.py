@@ -249,7 +249,8 @@ def _curve(x: Values, series: Series, colour: str) -> list[dict[str, Any]]:
         edges = zip(places, _numbers(series.low), _numbers(series.high), strict=True)
         known = [edge for edge in edges if None not in edge]
         outline = [(at, low) for at, low, _ in known] + [(at, high) for at, _, high in known[::-1]]
-        band = {"fill": "toself", "fillcolor": f"{colour}22", "line": {"width": 0}}
+        faint = "rgba({}, {}, {}, 0.13)".format(*bytes.fromhex(colour[1:]))
+        band = {"fill": "toself", "fillcolor": faint, "line": {"width": 0}}
         hidden = {"showlegend": False, "hoverinfo": "skip"}
         corners = {"x": [at for at, _ in outline], "y": [height for _, height in outline]}
         traces.append({**line, **band, **hidden, **corners})

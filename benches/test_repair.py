@@ -23,7 +23,7 @@ ELEMENTS = (
     "tungsten iridium platinum gold mercury bismuth radium thorium uranium plutonium"
 )
 BERT = "google-bert/bert-base-cased"
-SMALLER = ["--sentences", "60", "--test-sentences", "12"]
+SMALLER = ["--sentences", "50", "--test-sentences", "10"]
 
 
 @pytest.fixture
@@ -71,12 +71,12 @@ def test_other_models(repair, model):
 
 def test_elements(repair, tmp_path):
     (tmp_path / "elements.txt").write_text("\n".join(ELEMENTS.split()))
-    result = repair(BERT, "--entities", "elements.txt")
+    result = repair(BERT, "--entities", "elements.txt", "--sentences", "80")
     assert accuracy(result, "several pieces")["change_low"] > 0
 
 
 def test_pretrain(repair, tmp_path):
     (tmp_path / "twenty.txt").write_text("\n".join(PAPERS_TWENTY.split()))
-    options = ["--only", "twenty.txt", "--sentences", "100", "--test-sentences", "15"]
+    options = ["--only", "twenty.txt", "--sentences", "80", "--test-sentences", "12"]
     result = repair(BERT, "--method", "pretrain", *options)
     assert accuracy(result, "one piece", "chosen")["change"] > 0

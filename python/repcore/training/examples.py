@@ -21,7 +21,7 @@ from repcore.training.settings import TRAINING_WORD_SENTENCES
 
 _WINDOW = 36
 # The words that a name could most easily displace are those whose rows resemble the names' rows.
-_RIVALS_SHARE, _RIVALS_HIDDEN = 0.03, 0.7
+_RIVALS_SHARE, _RIVALS_HIDDEN, _RIVALS_FAVOURED = 0.03, 0.7, 3
 # A few words far from a hidden name are hidden with it, which costs no further pass.
 _HIDDEN_BESIDE, _LEAST_DISTANCE = 0.08, 3
 
@@ -47,11 +47,18 @@ def gather(
     if not np.isin(named.span_ids(), fitted).any():
         return None
     plain = tokenizer.encode(side.ordinary["text"].to_pylist()[:TRAINING_WORD_SENTENCES])
-    shown = whole.take(random.permutation(len(whole))[: 2 * TRAINING_WORD_SENTENCES - len(plain)])
+    rivals = _rivals(encoder, fitted)
+    # Beside a name, a word is likeliest to lose to another name, so most are hidden there.
+    has_rival = rivals[whole.ids] & ordinary_words(tokenizer, whole, names)
+    lots = random.random(len(whole))
+    lots[np.unique(owners(whole)[has_rival])] /= _RIVALS_FAVOURED
+    shown = whole.take(np.argsort(lots)[: 3 * TRAINING_WORD_SENTENCES - len(plain)])
     spans = joined([named, *(tokenizer.fit(each, limit, False) for each in (shown, plain))])
 
     sentence, name_places = owners(spans), named.offsets[:-1] + named.first
-    is_rival = _rivals(encoder, fitted)[spans.ids]
+    is_rival = rivals[spans.ids]
+    # A sentence's first word, such as "It", often stands where a name could.
+    is_rival[spans.offsets[:-1] + tokenizer.leading] = True
     chances = np.where(is_rival, _RIVALS_HIDDEN, HIDDEN_SHARE)
     beside = slice(0, len(named.ids))
     distance = np.abs(np.arange(beside.stop) - name_places[sentence[beside]])

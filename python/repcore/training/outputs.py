@@ -15,11 +15,11 @@ from repcore.training.examples import Examples
 # be taken from it; a new token's is lower, since the answers that it wins were other names'.
 _RARITY_POWER, _RAREST_SHARE = 0.3, 0.3
 _FREQUENCY_PART = 0.22
-_NEW_TOKEN_WEIGHT = 0.7
+_NEW_TOKEN_WEIGHT = 0.8
 # A row that was fitted on fewer sentences than this is too unsure to be raised to its full prior.
 _FEWEST_SENTENCES = 20
 # All the ordinary words together, beside all the names.
-_ORDINARY_WEIGHT = 2.5
+_ORDINARY_WEIGHT = 3.5
 
 # The variance that a row's change is expected to have, in whitened units: for a row that was
 # trained, for a new one, and for what all the rows of either kind change by together.

@@ -14,7 +14,7 @@ MAX_ENTITIES = 10_000
 MAX_SENTENCES = 2_000_000
 #: Training sentences times chosen names: the size of the matrix that `rows` fits on.
 MAX_FIT = 500_000_000
-#: Sentences with names, and again without, in which only ordinary words are hidden.
+#: Sentences without names in which ordinary words are hidden. More, with names, join them.
 TRAINING_WORD_SENTENCES, TEST_WORD_SENTENCES = 700, 1000
 _DEFAULT_SENTENCES = {"rows": 120, "pretrain": 1000}
 # A document's sentences all fall on one side, so a side can get well under its share.

@@ -50,11 +50,17 @@ DUMP = Sizes((10, 100, 1000), "MB")
 NAMES = Sizes((100, 1000, 10_000), "names")
 FEWER_NAMES = Sizes((10, 30, 300), "names")
 SENTENCES = Sizes((20, 2000, 20_000), "sentences")
+FEWER_SENTENCES = Sizes((20, 200, 2000), "sentences")
 WORDS = Sizes((20_000, 50_000, 500_000), "words")
 # The default debiaser finds too few of its poles among fewer.
 SCORED_WORDS = Sizes((30_000, 50_000, 500_000), "words")
 MORE_WORDS = Sizes((100, 1000, 10_000), "more words")
 ENTRIES = Sizes((1, 100, 1000), "entries")
+
+
+def without_large(sizes):
+    """For a slow call that its command times on the large input."""
+    return Sizes((*sizes.amounts[:2], None), sizes.unit)
 
 
 def _counts(table):
@@ -160,7 +166,10 @@ CALLS = [
     Job("repcore.Audit.join([AUDIT, OTHER_AUDIT]).comparison", NAMES),
     Job("audit.save(OUT)", NAMES, setup=_AUDIT),
     Job("audit.require({'max_pieces': 3, 'max_gap': 0.1})", NAMES, setup=_AUDIT),
-    Job("repcore.repair(TINY, PROSE, NAMES, sentences=10, test_sentences=5)", FEWER_NAMES),
+    Job(
+        "repcore.repair(TINY, PROSE, NAMES, sentences=10, test_sentences=5)",
+        without_large(FEWER_NAMES),
+    ),
     Job("repcore.count(TEXT)", TEXT),
     Job("repcore.CountResult.load(COUNTS).save(OUT)", NAMES),
     Job(
@@ -178,7 +187,7 @@ CALLS = [
         _ENCODER,
         "np.stack(result['vector'].to_numpy())",
     ),
-    Job("encoder.vectors(SENTENCES)", SENTENCES, setup=_ENCODER),
+    Job("encoder.vectors(SENTENCES)", FEWER_SENTENCES, setup=_ENCODER),
     Job(
         "encoder.predict(SENTENCES)",
         SENTENCES,
@@ -186,7 +195,7 @@ CALLS = [
         _ENCODER,
         "result['prediction'].to_pylist()",
     ),
-    Job("encoder.recognize(SENTENCES, ['Ghana', 'Peru'])", SENTENCES, setup=_ENCODER),
+    Job("encoder.recognize(SENTENCES, ['Ghana', 'Peru'])", FEWER_SENTENCES, setup=_ENCODER),
     Job("encoder.rank('I read about {}.', names)", NAMES, setup=f"{_ENCODER}; {_NAMES}"),
     Job(
         "repcore.load_vectors(VECTORS)",
@@ -219,7 +228,7 @@ CALLS = [
     ),
     Job("repcore.bias(vectors)", SCORED_WORDS, setup=_VECTORS),
     Job("repcore.debias(vectors)", SCORED_WORDS, setup=_VECTORS),
-    Job("repcore.compare(vectors, runs=1)", SCORED_WORDS, setup=_VECTORS),
+    Job("repcore.compare(vectors, runs=1)", without_large(SCORED_WORDS), setup=_VECTORS),
     Job("repcore.bias(TINY, contextual=context)", MORE_WORDS, setup=_CONTEXT),
     Job("repcore.debias(TINY, contextual=context)", MORE_WORDS, setup=_CONTEXT),
     Job("repcore.Transform.load(TRANSFORM).apply(vectors)", WORDS, setup=_VECTORS),

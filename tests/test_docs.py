@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from stand_ins import write_stand_ins
 
+import repcore
 from repcore.cli import app
 from repcore.lexicon import builtin
 
@@ -84,3 +85,10 @@ def test_links_lead_somewhere(page):
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_command_and_function_is_timed():
+    page = (ROOT / "docs/speed.md").read_text("utf-8")
+    rows = [f"| `repcore {name}" for name in app if not name.startswith("-")]
+    rows += [f"| `repcore.{name}(" for name in repcore.__all__ if name.islower()]
+    assert [row for row in rows if row not in page] == []

@@ -62,7 +62,7 @@ def test_bert(repair):
     assert accuracy(result, "ordinary words", "in sentences with a new token")["change"] >= -0.01
 
 
-@pytest.mark.parametrize("model", ["FacebookAI/roberta-base", "openai-community/gpt2"])
+@pytest.mark.parametrize("model", ["FacebookAI/roberta-base", "distilbert/distilgpt2"])
 def test_other_models(repair, model):
     result = repair(model, *SMALLER)
     assert result.entities["subwords_after"].to_pylist() == [1] * 193
@@ -71,7 +71,7 @@ def test_other_models(repair, model):
 
 def test_elements(repair, tmp_path):
     (tmp_path / "elements.txt").write_text("\n".join(ELEMENTS.split()))
-    result = repair(BERT, "--entities", "elements.txt", "--sentences", "80")
+    result = repair("distilbert/distilbert-base-uncased", "--entities", "elements.txt")
     assert accuracy(result, "several pieces")["change_low"] > 0
 
 

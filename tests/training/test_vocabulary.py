@@ -62,6 +62,20 @@ def test_decoding_gives_the_text_back(extended, architecture):
     assert new.decode(ids(new, text)) == text
 
 
+@pytest.mark.parametrize("architecture", ONE_OF_EACH_TOKENIZER)
+def test_a_repaired_tokenizer_takes_more_names(extended, architecture, tmp_path):
+    _, once, _ = extended(architecture)
+    texts = ["We left Dominica, Andorra and East New Guinea for New Guinea.", "a Dominican town"]
+    checkpoint = Checkpoint(once.name_or_path)
+    vocabulary = Vocabulary.extended(checkpoint, ["Andorra", "Dominica", "East New Guinea"], texts)
+    vocabulary.save(tmp_path)
+    twice = transformers.AutoTokenizer.from_pretrained(tmp_path)
+    tokens = ids(twice, texts[0])
+    assert [token for token in tokens if token >= len(once)] == [len(once), len(once) + 1]
+    assert [p for t in tokens for p in vocabulary.pieces.get(t, [t])] == ids(once, texts[0])
+    assert twice.decode(tokens) == once.decode(ids(once, texts[0]))
+
+
 def test_expanding_moves_the_span_with_its_tokens(extended):
     old, _, vocabulary = extended("bert")
     texts, starts = ["Dominica left New Guinea.", "We left Peru."], np.array([14, 8])

@@ -109,7 +109,9 @@ def _with_tokens(tokenizer: Any, names: Sequence[str]) -> Any:
     from tokenizers import AddedToken, Tokenizer, models
     from transformers import PreTrainedTokenizerFast
 
-    backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    definition = json.loads(tokenizer.backend_tokenizer.to_str())
+    earlier = _unmark(definition)
+    backend = Tokenizer.from_str(json.dumps(definition))
     ignores_spaces = isinstance(backend.model, models.WordPiece | models.WordLevel)
     normalize = backend.normalizer.normalize_str if backend.normalizer else str
     # To an uncased model, two names may be one.
@@ -118,7 +120,7 @@ def _with_tokens(tokenizer: Any, names: Sequence[str]) -> Any:
     if ignores_spaces:
         extended = copy.deepcopy(tokenizer)
     else:
-        _mark_edges(backend, list(forms))
+        _mark_edges(backend, [*map(normalize, earlier), *forms])
         # A model's own class would rebuild the steps that were just changed.
         extended = PreTrainedTokenizerFast(
             tokenizer_object=backend,
@@ -158,6 +160,18 @@ def _mark_edges(backend: Any, forms: Sequence[str]) -> None:
     marking = [normalizers.Replace(Regex(pattern), _MARK) for pattern in patterns]
     backend.normalizer = normalizers.Sequence([*_steps(backend.normalizer), *marking])
     backend.pre_tokenizer = pre_tokenizers.Sequence([*_steps(backend.pre_tokenizer), drop])
+
+
+def _unmark(definition: dict[str, Any]) -> list[str]:
+    """Takes out the steps of an earlier `_mark_edges`, and gives the tokens that they served."""
+    steps = (definition["normalizer"] or {}).get("normalizers", [])
+    kept = [step for step in steps if step.get("content") != _MARK]
+    if kept == steps:
+        return []
+    definition["normalizer"]["normalizers"] = kept
+    definition["pre_tokenizer"]["pretokenizers"].pop()
+    added = definition["added_tokens"]
+    return [token["content"] for token in added if token["single_word"] and not token["special"]]
 
 
 def _steps(stage: Any) -> list[Any]:

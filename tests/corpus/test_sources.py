@@ -198,8 +198,9 @@ def test_a_csv_file_is_not_silently_counted_whole(corpus, caplog):
     assert "a.csv: counted as plain text" in caplog.text
 
 
-def test_an_audit_that_was_saved_in_the_folder_is_not_counted(corpus, caplog):
-    for name in ("summary.json", "entities.parquet", "report.html"):
+@pytest.mark.parametrize("manifest", ["summary.json", "repair.json"])
+def test_an_audit_or_a_repair_that_was_saved_in_the_folder_is_not_counted(corpus, caplog, manifest):
+    for name in (manifest, "entities.parquet", "report.html"):
         corpus.write(f"texts/repcore-audit/{name}", "Mali")
     assert corpus.found(corpus.count(corpus.write("texts/a.txt", "Chad").parent)) == {"Chad": 1}
     assert "repcore-audit" in caplog.text

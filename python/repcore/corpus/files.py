@@ -28,7 +28,8 @@ _COMPANION = re.compile(
 _BINARY_ENDINGS = (".gz", ".bz2", ".zst", ".xz", ".parquet", ".arrow")
 _CORPUS_NAME = re.compile(rf"(?i).*\.(txt|jsonl?|ndjson|xml[^.]*|parquet|arrow){_COMPRESSED}")
 _DUMP_LANGUAGE = re.compile(rb'<mediawiki [^>]*xml:lang="([\w-]+)"')
-_AUDIT_FILES = ("summary.json", "entities.parquet", "report.html")
+# The folder of an audit or a repair has one of the first, and both of the second.
+_MANIFESTS, _RESULT_FILES = ("summary.json", "repair.json"), ("entities.parquet", "report.html")
 _UNFINISHED = (".part", ".partial", ".crdownload", ".incomplete", ".aria2")
 
 
@@ -111,16 +112,21 @@ def files_in(folder: Path, leave_out: Path | None = None) -> list[CorpusFile]:
     return found
 
 
+def _holds_results(folder: Path) -> bool:
+    has_manifest = any((folder / name).is_file() for name in _MANIFESTS)
+    return has_manifest and all((folder / name).is_file() for name in _RESULT_FILES)
+
+
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     """Follows links, as Hugging Face's cache needs. Leaves out what `count` wrote, and does not
-    enter the folder of an audit.
+    enter the folder of an audit or a repair.
     """
     seen.add(folder.resolve())
     results = FILE_NAMES if is_saved(folder) else ()
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name in results:
             continue
-        if not path.is_dir() or all((path / name).is_file() for name in _AUDIT_FILES):
+        if not path.is_dir() or _holds_results(path):
             yield path
         elif path.resolve() not in seen:
             yield from _walk(path, seen)

@@ -1,4 +1,5 @@
 import json
+import shlex
 import shutil
 from pathlib import Path
 
@@ -35,6 +36,13 @@ def test_the_command_writes_a_checkpoint_and_leaves_the_original(repair):
     assert repr(loaded) in outcome.out
     assert loaded.record["command"].startswith("repcore repair model --corpus ")
     assert contents(loaded.save("copy")) == contents("out")
+
+
+def test_the_recorded_command_of_pretraining_repeats_it(repair, cli):
+    assert repair("-o", "out", "--method", "pretrain", "--epochs", 1, "--mix", 0.2).status == 0
+    first = repcore.Repair.load("out")
+    assert cli(*shlex.split(first.record["command"])[1:]).status == 0
+    assert repcore.Repair.load("out").record["training"] == first.record["training"]
 
 
 def test_an_earlier_repair_is_replaced_and_any_other_model_is_not(repair):

@@ -50,7 +50,7 @@ def command(name: str, models: Sequence[str], options: Mapping[str, Any]) -> str
         for value in given if isinstance(given, list) else [given]:
             if value is None or value is False:
                 continue
-            if not isinstance(value, str | int | os.PathLike):
+            if not isinstance(value, str | int | float | os.PathLike):
                 return None
             words += [flag] if value is True else [flag, str(value)]
     return shlex.join(words)

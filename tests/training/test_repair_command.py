@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from clued_corpus import CLUES, NAMES, write_corpus
+from plain_model import PlainModel
 
 import repcore
 from repcore import InputError
@@ -58,6 +59,20 @@ def test_an_earlier_repair_is_replaced_and_any_other_model_is_not(repair):
     assert repair("-o", "out", "--seed", 1).status == 0
     assert repcore.Repair.load("out").record["settings"]["seed"] == 1
     assert Path("out/notes.txt").read_text() == "mine"
+
+
+def test_an_original_that_is_a_repair_is_not_replaced(repaired, corpus, tmp_path, monkeypatch):
+    folder = repaired("bert").save(tmp_path / "first")
+    original = contents(folder)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    for model in (PlainModel(folder).model, "~/first"):
+        with pytest.raises(InputError, match="would replace its own input"):
+            repcore.repair(model, corpus, NAMES, output=folder)
+    second = repcore.repair(folder, corpus, NAMES, sentences=2, test_sentences=1, threads=1)
+    with pytest.raises(InputError, match="would replace its own input"):
+        second.save(folder)
+    assert contents(folder) == original
 
 
 @pytest.mark.parametrize(

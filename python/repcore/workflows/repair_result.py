@@ -1,6 +1,7 @@
 """What `repair` returns, and the folder that holds it beside the checkpoint."""
 
 import json
+import os
 import shutil
 import tempfile
 import weakref
@@ -32,7 +33,11 @@ _RESULTS = (MANIFEST, REPORT, *(f"{table}.parquet" for table in TABLES))
 class Destination:
     """The folder of a repair: one that was given and is safe to write, or else a temporary one."""
 
-    def __init__(self, folder: PathLike | None, inputs: Iterable[object] = ()) -> None:
+    def __init__(
+        self, folder: PathLike | None, original: object, inputs: Iterable[object] = ()
+    ) -> None:
+        # The original may itself be a repair, which would otherwise be replaced as an earlier one.
+        inputs = [os.path.expanduser(str(original)), *inputs]  # noqa: PTH111 (pathlib may raise)
         self.given = None if folder is None else check_output_folder(folder, _RESULTS, inputs)
         self.folder = self.given or Path(tempfile.mkdtemp(prefix="repcore-repair-"))
         if self.given is None:
@@ -89,7 +94,7 @@ class Repair:
     def save(self, folder: PathLike) -> Path:
         """Copies the checkpoint, the tables and the report into another folder."""
         if Path(folder).resolve() != self.folder.resolve():
-            with Destination(folder).staging() as staging:
+            with Destination(folder, self.record["model"]["name"]).staging() as staging:
                 for name in _read_manifest(self.folder)["files"]:
                     (staging / name).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(self.folder / name, staging / name)

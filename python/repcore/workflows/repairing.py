@@ -88,8 +88,8 @@ def repair(
     entity_set, budget = load_entities(entities), thread_budget(threads)
     names, chosen = entity_set.names, _chosen(entity_set, only)
     settings.check_size(len(names), int(chosen.sum()))
-    sources = [model, entities, only, *(corpus if isinstance(corpus, list | tuple) else [corpus])]
-    destination = Destination(output, sources)
+    sources = [entities, only, *(corpus if isinstance(corpus, list | tuple) else [corpus])]
+    destination = Destination(output, getattr(model, "name_or_path", model), sources)
     checkpoint = Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
     earlier = trained_on(checkpoint)
 

@@ -99,6 +99,16 @@ def test_a_set_past_the_limit_is_refused_before_the_model_is_read():
         repcore.repair("no/model", "no corpus", [f"Town {n}" for n in range(3000)])
 
 
+@pytest.mark.parametrize("method", ["rows", "pretrain"])
+def test_a_huge_name_and_damaged_weights_are_refused_before_the_corpus_is_read(tiny_model, method):
+    with pytest.raises(InputError, match="is 80 pieces to .*, more than the limit of 32"):
+        repcore.repair(tiny_model("bert"), "no corpus", [" ".join(["Qx"] * 40)], method=method)
+    model = PlainModel(tiny_model("bert")).model
+    model.bert.encoder.layer[2].output.dense.weight.data[0, 0] = float("nan")
+    with pytest.raises(InputError, match="its weights hold NaN"):
+        repcore.repair(model, "no corpus", NAMES, method=method)
+
+
 def test_one_document_cannot_be_split(tiny_model):
     text = " ".join(f"We left Peru for the sea in {year}." for year in range(1900, 1950))
     with pytest.raises(InputError, match="from several documents"):

@@ -15,6 +15,7 @@ from repcore.engine.token_encoder import TokenEncoder
 from repcore.engine.weights import load_weights, max_tokens
 from repcore.errors import InputError
 from repcore.progress import notice
+from repcore.storage.rows import quoted
 from repcore.training import examples
 from repcore.training.checkpoints import add_rows, has_plain_head, save_checkpoint, set_head
 from repcore.training.effects import AFTER, BEFORE, CONTROL
@@ -67,6 +68,9 @@ class Repairer:
         self.mask_id, self._reduced = encoder.mask_id, self.engine["precision"] == "auto"
         device = choose_device(self.engine["device"])
         self._model = load_weights(self.checkpoint, device).model.requires_grad_(False)
+        if any(weights.isnan().any() for weights in self._model.parameters()):
+            raise InputError(f"{self.checkpoint.name} cannot be repaired: its weights hold NaN")
+        self._check_lengths(encoder.max_tokens // 2)
         self._has_plain_head = has_plain_head(self._model, self.checkpoint)
         self._chosen_names = [name for name, c in zip(self.names, self.chosen, strict=True) if c]
         if self.settings.method == "rows":
@@ -76,6 +80,15 @@ class Repairer:
                     "vocabulary's rows, so rows cannot be fitted; use --method pretrain"
                 )
             Vocabulary.extended(self.checkpoint, self._chosen_names, [])
+
+    def _check_lengths(self, most: int) -> None:
+        """The original must be able to read each name with some of its sentence."""
+        for name, ids in zip(self.names, self.checkpoint.spans.name_ids(self.names), strict=True):
+            if len(ids) > most:
+                raise InputError(
+                    f"the name {quoted(name)} is {len(ids):,} pieces to {self.checkpoint.name}, "
+                    f"more than the limit of {most:,}"
+                )
 
     def mend(self, training: Side, frequency: np.ndarray, state_folder: Path | None) -> Mended:
         if self.settings.method == "rows":
@@ -115,7 +128,10 @@ class Repairer:
             fitter.fit(mentions(vocabulary.spans, used.named), self.settings.seed)
         outputs = self._output_fitter(model, vocabulary, used, frequency)
         if outputs is None:
-            raise InputError("no training sentence has a chosen name in mid-sentence")
+            raise InputError(
+                "no training sentence has a chosen name as one token: that takes the set's own "
+                "spelling and case and, for most tokenizers, a space before it"
+            )
         set_head(model, outputs.rows())
         return Mended(model, vocabulary, used, outputs.biases_only(), original_head)
 

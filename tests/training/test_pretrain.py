@@ -46,7 +46,9 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
     with pytest.raises(InputError, match="safetensors: it is damaged; delete it"):
         run("parts")
     state.write_bytes(saved)
+    (other := state.with_name("unfinished-0.safetensors")).touch()
     parts = run("parts")
+    assert f"{other} is of a run with other settings" in caplog.text
     assert steps == [*range(16), *range(15, 24)]
     assert "resuming after step 15 of 24" in caplog.text
     weights = [(each.folder / "model.safetensors").read_bytes() for each in (whole, parts)]

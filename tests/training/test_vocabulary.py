@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repcore import Checkpoint, InputError
+from repcore.training.checkpoints import failing_as_a_write
 from repcore.training.vocabulary import Vocabulary
 
 NAMES = ["Dominica", "Ghana", "Guinea-Bissau", "Papua New Guinea", "New Guinea", "St. Kitts (UK)"]
@@ -98,3 +99,9 @@ def test_a_tokenizer_that_would_change_other_text_is_refused(tiny_model):
     checkpoint = Checkpoint(tiny_model("gpt2"))
     with pytest.raises(InputError, match=r"would change 'a \\ufdd0 b'.*--method pretrain"):
         Vocabulary.extended(checkpoint, ["Dominica"], ["We left.", "a \ufdd0 b"])
+
+
+def test_a_tokenizer_that_cannot_be_written_is_a_failed_write(extended, tmp_path):
+    (tmp_path / "tokenizer.json").mkdir()
+    with pytest.raises(OSError, match="os error"), failing_as_a_write():
+        extended("bert")[2].save(tmp_path)

@@ -83,7 +83,10 @@ def failing_as_a_write() -> Iterator[None]:
     """A full disk, as `whole_files` expects to hear of it."""
     try:
         yield
-    except SafetensorError as error:
+    except Exception as error:
+        # The tokenizers library raises a bare Exception, with Rust's words for the cause.
+        if not isinstance(error, SafetensorError) and "(os error" not in str(error):
+            raise
         raise OSError(first_line(error)) from error
 
 

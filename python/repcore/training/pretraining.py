@@ -24,6 +24,7 @@ from repcore.training.queries import HIDDEN_SHARE
 from repcore.training.settings import Pretraining
 
 SAVE_SECONDS = 300
+_STATE_FILE = "unfinished-{}.safetensors"
 _WEIGHT_DECAY = 0.01
 _MOST_GRADIENT = 1.0
 # Of the hidden tokens, BERT's recipe masks 80 %, swaps 10 % for a random one and keeps the rest.
@@ -47,7 +48,10 @@ class Pretrainer:
         """Named for all that decides the run, so that another run neither reads nor replaces it."""
         tokens = pa.table({"ids": as_bytes(self.sentences.ids, self.sentences.offsets)})
         key = cache_key(weights_digest, table_digest(tokens), asdict(self.settings), self.seed)
-        return folder / f"unfinished-{key[:16]}.safetensors"
+        path = folder / _STATE_FILE.format(key[:16])
+        for other in sorted({*folder.glob(_STATE_FILE.format("*"))} - {path}):
+            notice(f"{other} is of a run with other settings or sentences, and is not resumed")
+        return path
 
     def train(self, state_file: Path | None) -> list[float]:
         """Returns each step's loss."""

@@ -17,6 +17,10 @@ def test_held_out_loss_falls_in_the_saved_checkpoint(tiny_model, corpus, archite
     losses = [row for row in result.effects.to_pylist() if row["measure"] == "loss"]
     assert next(row for row in losses if row["group"] == "all")["change_high"] < 0
     assert len(result.record["training"]["losses"]) == 2 * 24 * len(NAMES) // 16
+    has_control = architecture != "mobilebert"
+    assert ("Biases alone give" in result.report().html()) == has_control
+    assert (result.effects["over_control"].null_count == 0) == has_control
+    assert (result.entities["accuracy_control"].null_count == 0) == has_control
     plain = PlainModel(result.folder, architecture in CAUSAL)
     for row in [row for row in result.sentences.to_pylist() if row["entity"] == "Peru"][:3]:
         expected = plain.predict({key: row[key] for key in ("text", "start", "end")})

@@ -1,6 +1,6 @@
 """What a repair changed, as a pure function of its held-out answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,14 @@ def effects(
         place = {"subset": ORDINARY, "group": context}
         rows += [place | row for row in _accuracy_and_loss(some, np.ones(len(some)))]
     return from_rows(EFFECTS, rows)
+
+
+def without_control(table: pa.Table, keep: Collection[str]) -> pa.Table:
+    """Nulls for a control that could not be fitted. `keep` has the user's own columns."""
+    for place, field in enumerate(table.schema):
+        if CONTROL in field.name and field.name not in keep:
+            table = table.set_column(place, field, pa.nulls(len(table), field.type))
+    return table
 
 
 def _of_names(

@@ -33,6 +33,7 @@ from repcore.workflows.repair_result import Destination, Repair
 
 if TYPE_CHECKING:
     from repcore.training.evaluation import Evaluation
+    from repcore.training.methods import Mended
 
 
 def repair(
@@ -122,7 +123,7 @@ def repair(
             documents = mended.used.documents()
             write_documents(staging, documents | earlier)
             evaluation = Evaluation(encoders, mended.vocabulary, names, chosen, held_out, seed)
-            tables = _tables(evaluation, inputs, mended.used)
+            tables = _tables(evaluation, inputs, mended)
             chosen_settings = settings.options() | reading | engine | {"allow_pickle": allow_pickle}
             paths = {"corpus": corpus, "entities": entities, "only": only}
             record = {
@@ -180,14 +181,14 @@ def _check_enough(training: Side, held_out: Side, names: Sequence[str], chosen: 
         notice(f"the corpus has under {FEWEST_SENTENCES} training sentences for {some}")
 
 
-def _tables(evaluation: "Evaluation", inputs: AuditInputs, used: Side) -> dict[str, pa.Table]:
+def _tables(evaluation: "Evaluation", inputs: AuditInputs, mended: "Mended") -> dict[str, pa.Table]:
     names, facts = evaluation.names, inputs.facts
     sentences, words = evaluation.sentences(), evaluation.words()
     columns: dict[str, Any] = {
         "entity": names,
         "chosen": evaluation.chosen,
         "frequency": floats(facts, "frequency"),
-        "training_sentences": np.bincount(used.entity, minlength=len(names)),
+        "training_sentences": np.bincount(mended.used.entity, minlength=len(names)),
         **effects.entity_results(sentences, names),
     }
     for model in (effects.BEFORE, effects.AFTER):
@@ -199,7 +200,12 @@ def _tables(evaluation: "Evaluation", inputs: AuditInputs, used: Side) -> dict[s
         entities = entities.append_column(name, facts[name])
     explaining = [*inputs.study.covariates, "frequency"]
     changes = effects.effects(entities, sentences, words, explaining)
-    return {"effects": changes, "entities": entities, "sentences": sentences, "words": words}
+    tables = {"effects": changes, "entities": entities, "sentences": sentences, "words": words}
+    if mended.control is None:
+        for name, table in tables.items():
+            own = inputs.study.labels if table is entities else ()
+            tables[name] = effects.without_control(table, own)
+    return tables
 
 
 def _described(checkpoint: Checkpoint, kind: str) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def _accuracy(reading: Reading) -> Iterator[str]:
             yield _moved(reading, row) + note
         elif row["subset"] == reading.subset:
             if row["group"] == EQUALLY:
-                yield f"{_moved(reading, row)} Biases alone give {points(row, 'control_change')}."
+                yield f"{_moved(reading, row)} {_control(reading, row)}"
             elif row["group"] in ("1", BY_FREQUENCY, CHOSEN, OTHERS):
                 yield _moved(reading, row)
     for row in reading.rows(SHARE, subset=reading.subset, group=CHOSEN):
@@ -38,6 +38,12 @@ def _accuracy(reading: Reading) -> Iterator[str]:
             f"The chosen names were {row['before']:.1%} of the names predicted, and are now "
             f"{row['after']:.1%}."
         )
+
+
+def _control(reading: Reading, row: Row) -> str:
+    if reading.has_control:
+        return f"Biases alone give {points(row, 'control_change')}."
+    return "There is no control: biases need names of one piece, and a plain last layer."
 
 
 def _moved(reading: Reading, row: Row) -> str:

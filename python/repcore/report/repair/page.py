@@ -80,10 +80,10 @@ def _accuracy_table(
         if in_full:
             cell |= {"names": row["names"], "answers": row["answers"]}
         cell |= {BEFORE: row[BEFORE], AFTER: row[AFTER], "change": points(row)}
-        if in_full:
+        if row[CONTROL] is not None and in_full:
             cell["biases only"] = points(row, "control_change")
             cell["beyond biases"] = points(row, "over_control")
-        else:
+        elif row[CONTROL] is not None:
             cell["biases only"] = signed(100 * row["control_change"], "+.1f")
         cells.append(cell)
     return Table(cells, caption, formats={BEFORE: ".1%", AFTER: ".1%"})
@@ -93,6 +93,7 @@ def _series(rows: Sequence[Row]) -> list[charts.Series]:
     return [
         charts.Series(name, *([row[model + end] for row in rows] for end in ("", "_low", "_high")))
         for model, name in _MODEL_NAMES.items()
+        if rows[0][model] is not None
     ]
 
 

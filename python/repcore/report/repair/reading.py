@@ -13,7 +13,7 @@ from repcore.report.representation.recognizability import QUARTILE_NAMES
 from repcore.representation.columns import floats, where
 from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.profile import Study
-from repcore.training.effects import ACCURACY, EQUALLY, ORDINARY
+from repcore.training.effects import ACCURACY, CONTROL, EQUALLY, ORDINARY
 
 Row = dict[str, Any]
 
@@ -38,6 +38,10 @@ class Reading:
     @property
     def explaining(self) -> list[str]:
         return [*self.study.covariates, "frequency"]
+
+    @property
+    def has_control(self) -> bool:
+        return self.effects[CONTROL].null_count < len(self.effects)
 
     def rows(self, measure: str = ACCURACY, **wanted: str | None) -> list[Row]:
         rows = where(self.effects, measure=measure).to_pylist()

@@ -29,6 +29,7 @@ def tables():
         "frequency": np.arange(12.0) ** 2,
         "gdp": np.arange(12.0) + 1,
         "subwords_before": [1] * 8 + [2] * 4,
+        "subwords_after": [1] * 8 + [2] * 4,
         **{f"norm_{model}": np.ones(12) for model in ("before", "after")},
     }
     entities = pa.table(facts | entity_results(answers, NAMES))
@@ -73,6 +74,7 @@ def test_the_share_of_predictions_counts_every_name_alike(tables):
 def test_a_loss_is_among_the_findings(tables):
     _, entities, found = tables
     study = {"entity_set": "test", "covariates": ["gdp"], "labels": {"gdp": "GDP"}}
-    losses = findings(Reading({"study": study, "new_tokens": 0}, found, entities))[-1]
+    record = {"study": study, "new_tokens": 0, "held_out": {}}
+    losses = findings(Reading(record, found, entities))[-1]
     assert losses.startswith("Losses, in points: one-piece names, highest quartile of GDP")
     assert "2 fell: name" in losses

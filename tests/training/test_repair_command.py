@@ -115,6 +115,17 @@ def test_one_document_cannot_be_split(tiny_model):
         repcore.repair(tiny_model("bert"), [text], ["Peru"])
 
 
+def test_the_findings_say_where_before_and_after_are_not_what_they_seem(tiny_model, tmp_path):
+    clues = {"Andorra": "sea", "Dominica": "far", "Москва": "town"}
+    corpus = write_corpus(tmp_path / "corpus.jsonl", 60, clues)
+    names, options = ["Andorra", "DOMINICA", "Москва"], {"test_sentences": 3, "threads": 1}
+    result = repcore.repair(tiny_model("bert"), corpus, names, ignore_case=True, **options)
+    page = result.report().html()
+    assert "In 33% of the chosen names" in page
+    assert "1 name held the unknown token" in page
+    assert "a mask for each piece" in page
+
+
 def test_counts_without_ordinary_sentences_serve(tiny_model, corpus):
     counts = repcore.count(corpus, NAMES)
     result = repcore.repair(tiny_model("bert"), counts, NAMES, test_sentences=8, threads=1)

@@ -126,7 +126,7 @@ def repair(
             tables = _tables(evaluation, inputs, mended)
             chosen_settings = settings.options() | reading | engine | {"allow_pickle": allow_pickle}
             paths = {"corpus": corpus, "entities": entities, "only": only}
-            record = {
+            record: dict[str, Any] = {
                 "model": _described(checkpoint, encoders[effects.AFTER].kind),
                 "command": _command(checkpoint, paths, chosen_settings | {"output": output}),
                 "created": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -139,6 +139,10 @@ def repair(
                 "held_out": _size(held_out.first(test_sentences, 0)),
                 "runtime": encoders[effects.AFTER].runtime,
             }
+            if method == "rows":
+                # Only an answer of one piece has a probability.
+                scores = floats(tables["sentences"], "log_prob_after")[chosen[held_out.entity]]
+                record["held_out"]["still_split"] = float(np.isnan(scores).mean())
             # Windows cannot move a file that a model still maps.
             del encoders, evaluation
             result = Repair(destination.folder, record, **tables, _destination=destination)

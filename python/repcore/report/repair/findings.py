@@ -6,10 +6,11 @@ import numpy as np
 
 from repcore.report.repair.reading import Reading, Row, is_clear_loss, points
 from repcore.representation.consistency import SEVERAL_PIECES
-from repcore.representation.wording import capitalised, counted, listed, signed
+from repcore.representation.wording import capitalised, counted, listed, percent, signed
 from repcore.training.effects import BY_FREQUENCY, CHOSEN, EQUALLY, OTHERS, SHARE
 
 _FEWEST_FOR_NORMS = 5
+_LEAST_STILL_SPLIT = 0.01
 
 
 def findings(reading: Reading) -> list[str]:
@@ -20,17 +21,31 @@ def _tokens(reading: Reading) -> Iterator[str]:
     if added := reading.record["new_tokens"]:
         whole, names = int((reading.values("subwords_after") == 1).sum()), len(reading.entities)
         yield f"{counted(added, 'token')} added: {whole:,} of {names:,} names are now one token."
+    if (share := reading.record["held_out"].get("still_split", 0)) >= _LEAST_STILL_SPLIT:
+        yield (
+            f"In {percent(share)} of the chosen names' held-out sentences, the name is still "
+            "several pieces: a token needs the set's spelling and, in some models, a space before."
+        )
+    if unknown := int(np.isnan(reading.values("subwords_before")).sum()):
+        yield (
+            f"{counted(unknown, 'name')} held the unknown token. Such names count as several "
+            "pieces, and as never right while they hold it."
+        )
 
 
 def _accuracy(reading: Reading) -> Iterator[str]:
+    note, pieces = "", reading.values("subwords_before")
+    is_joined = (pieces > 1) & (reading.values("subwords_after") == 1)
+    if is_joined.any() and reading.record["model"]["kind"] == "masked":
+        note = " Before, a mask for each piece told the model their length."
     for row in reading.headline():
         if row["subset"] == SEVERAL_PIECES and reading.record["new_tokens"]:
-            masked = reading.record["model"]["kind"] == "masked"
-            note = " Before, a mask for each piece told the model their length." * masked
             yield _moved(reading, row) + note
         elif row["subset"] == reading.subset:
             if row["group"] == EQUALLY:
-                yield f"{_moved(reading, row)} {_control(reading, row)}"
+                # Names that were all of several pieces have no row of their own.
+                own_note = "" if reading.rows(subset=SEVERAL_PIECES) else note
+                yield f"{_moved(reading, row)}{own_note} {_control(reading, row)}"
             elif row["group"] in ("1", BY_FREQUENCY, CHOSEN, OTHERS):
                 yield _moved(reading, row)
     for row in reading.rows(SHARE, subset=reading.subset, group=CHOSEN):

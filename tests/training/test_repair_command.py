@@ -11,6 +11,7 @@ import repcore
 from repcore import InputError
 from repcore.representation import measurement
 from repcore.workflows import audit_tasks
+from repcore.workflows.audit_joining import difference
 
 QUICK = ["--entities", "names.txt", "--sentences", 8, "--test-sentences", 3, "--threads", 1]
 
@@ -154,6 +155,7 @@ def test_a_later_audit_and_a_later_repair_skip_the_training_documents(
     assert len(shown[1]) == 10 * len(NAMES)
     assert not seen & {*shown[1]}
     assert after.entities["frequency"] == before.entities["frequency"]
+    assert "audit these models in one run" in difference(before.record, after.record)
 
     second = repcore.repair(first.folder, corpus, NAMES, seed=1, sentences=5, threads=1)
     assert not trained & {*second.sentences["document"].to_pylist()}

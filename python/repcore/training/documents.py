@@ -44,6 +44,8 @@ def without_documents(counts: Counted, documents: Collection[str]) -> Counted:
     trained = pc.is_in(column, pa.array(documents, column.type))
     skipped = pc.count_distinct(column.filter(trained)).as_py()
     notice(f"no sentence is taken from the documents that a repair trained on ({skipped:,} met)")
+    if not skipped:
+        notice("they are known by their ids, so their text under other ids is not skipped")
     description = counts.description | {"training_documents": len(documents)}
     return replace(
         counts, sentences=counts.sentences.filter(pc.invert(trained)), description=description

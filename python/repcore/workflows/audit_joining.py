@@ -28,13 +28,17 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | Non
             settings["seed"],
         ]
 
+    skipped = {(record["corpus"] or {}).get("training_documents") for record in (first, second)}
+    why = "--corpus, --sentences or --seed"
+    if len(skipped) > 1:
+        why = "a repair's training documents are skipped, so audit these models in one run"
     aspects = {
         "another version of the method": lambda record: record["method_version"],
         "other entities, or other facts about them": lambda record: record["entities"]["digest"],
         "another setting of --tokenization-only": lambda r: r["settings"]["tokenization_only"],
         "other templates": lambda record: record["templates"],
         "other prompts": lambda record: record["prompts"],
-        "other corpus sentences (--corpus, --sentences or --seed)": sample,
+        f"other corpus sentences ({why})": sample,
     }
     return next((cause for cause, of in aspects.items() if of(first) != of(second)), None)
 

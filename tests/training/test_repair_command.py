@@ -102,7 +102,7 @@ def test_a_set_past_the_limit_is_refused_before_the_model_is_read():
 
 @pytest.mark.parametrize("method", ["rows", "pretrain"])
 def test_a_huge_name_and_damaged_weights_are_refused_before_the_corpus_is_read(tiny_model, method):
-    with pytest.raises(InputError, match="is 80 pieces to .*, more than the limit of 32"):
+    with pytest.raises(InputError, match=r"is 80 pieces to .*, more than the limit of 32"):
         repcore.repair(tiny_model("bert"), "no corpus", [" ".join(["Qx"] * 40)], method=method)
     model = PlainModel(tiny_model("bert")).model
     model.bert.encoder.layer[2].output.dense.weight.data[0, 0] = float("nan")

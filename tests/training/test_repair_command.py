@@ -125,6 +125,7 @@ def test_the_findings_say_where_before_and_after_are_not_what_they_seem(tiny_mod
     assert "In 33% of the chosen names" in page
     assert "1 name held the unknown token" in page
     assert "a mask for each piece" in page
+    assert "Names outside the set were not measured" in page
 
 
 def test_counts_without_ordinary_sentences_serve(tiny_model, corpus):

@@ -11,10 +11,20 @@ from repcore.training.effects import BY_FREQUENCY, CHOSEN, EQUALLY, OTHERS, SHAR
 
 _FEWEST_FOR_NORMS = 5
 _LEAST_STILL_SPLIT = 0.01
+_FEWEST_FOR_A_KIND = 100
 
 
 def findings(reading: Reading) -> list[str]:
-    return [*_tokens(reading), *_accuracy(reading), *_norms(reading), _losses(reading)]
+    gains = [*_tokens(reading), *_accuracy(reading), *_norms(reading)]
+    return [*gains, *_unmeasured(reading), _losses(reading)]
+
+
+def _unmeasured(reading: Reading) -> Iterator[str]:
+    if len(reading.entities) < _FEWEST_FOR_A_KIND and not reading.rows(group=OTHERS):
+        yield (
+            "Names outside the set were not measured, and a small set's gains can come at a great "
+            "cost to them. List all the names of its kind, and choose among them with --only."
+        )
 
 
 def _tokens(reading: Reading) -> Iterator[str]:

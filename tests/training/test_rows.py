@@ -141,3 +141,17 @@ def test_only_the_chosen_names_are_repaired(tiny_model, corpus):
 def test_a_head_that_is_not_a_plain_product_is_refused(tiny_model, corpus):
     with pytest.raises(InputError, match="rows cannot be fitted; use --method pretrain"):
         repcore.repair(tiny_model("mobilebert"), corpus, NAMES)
+
+
+def test_a_small_set_does_not_take_the_place_of_its_kind(data):
+    model = "google/bert_uncased_L-2_H-128_A-2"
+    corpus = data / "wikipedia" / "rare-countries.jsonl.zst", data / "wikipedia" / "prose"
+    result = repcore.repair(model, list(corpus), ["Ghana", "Peru"], threads=1)
+    others = ["Kenya", "France", "Chile", "Nepal", "India", "Brazil"]
+    rows = repcore.count(corpus[1], others, sentences=40, threads=1).sentences
+    before, after = (repcore.Encoder(m, threads=1).predict(rows) for m in (model, result.folder))
+    old, new = (np.mean(answers["correct"].to_pylist()) for answers in (before, after))
+    taken = np.isin(after["prediction"].to_pylist(), ["ghana", "peru"]).mean()
+    assert effect(result, "loss", "all")["change_high"] < 0
+    assert new >= 0.75 * old
+    assert taken < 0.15

@@ -69,15 +69,21 @@ class Checkpoint:
         return "causal" if family in auto.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES else "masked"
 
     @cached_property
+    def home(self) -> ModelFiles | None:
+        """Its small files. A model that was loaded with its tokenizer is not looked up."""
+        if self.files or self._given_tokenizer is not None or not self.loaded.name_or_path:
+            return self.files
+        return ModelFiles.locate(self.name)
+
+    @cached_property
     def tokenizer(self) -> Any:
         """The transformers tokenizer."""
         if self._given_tokenizer is not None:
             return self._given_tokenizer
         from transformers import AutoTokenizer
 
-        if self.files is None and not self.loaded.name_or_path:
+        if (files := self.home) is None:
             raise InputError(f"{self.name}: this model has no name, so pass its tokenizer too")
-        files = self.files or ModelFiles.locate(self.name)
         with reading(self.name, "tokenizer"):
             tokenizer = AutoTokenizer.from_pretrained(files.folder, trust_remote_code=False)
         # Without files, transformers makes a tokenizer that knows only the special tokens.

@@ -58,8 +58,8 @@ def write_documents(folder: Path, documents: Collection[str]) -> None:
 
 
 def trained_on(checkpoint: Checkpoint) -> frozenset[str]:
-    """A loaded model's record is looked for in the folder that it came from."""
-    return read_documents(checkpoint.files.folder if checkpoint.files else Path(checkpoint.name))
+    """A loaded model's record is looked for where it came from."""
+    return read_documents(checkpoint.home.folder if checkpoint.home else Path(checkpoint.name))
 
 
 def read_documents(folder: Path) -> frozenset[str]:

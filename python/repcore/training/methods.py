@@ -20,10 +20,10 @@ from repcore.training import examples
 from repcore.training.checkpoints import add_rows, has_plain_head, save_checkpoint, set_head
 from repcore.training.effects import AFTER, BEFORE, CONTROL
 from repcore.training.inputs import InputFitter
-from repcore.training.outputs import OutputFitter, priors
+from repcore.training.outputs import OutputFitter, priors, restraint
 from repcore.training.pretraining import Pretrainer
 from repcore.training.queries import joined, mentions
-from repcore.training.sample import Side
+from repcore.training.sample import Side, Usage
 from repcore.training.settings import TRAINING_WORD_SENTENCES, Settings
 from repcore.training.vocabulary import Vocabulary
 
@@ -90,10 +90,10 @@ class Repairer:
                     f"more than the limit of {most:,}"
                 )
 
-    def mend(self, training: Side, frequency: np.ndarray, state_folder: Path | None) -> Mended:
+    def mend(self, training: Side, usage: Usage, state_folder: Path | None) -> Mended:
         if self.settings.method == "rows":
-            return self._rows(training, frequency)
-        return self._pretrain(training, frequency, state_folder)
+            return self._rows(training, usage)
+        return self._pretrain(training, usage, state_folder)
 
     def save(self, mended: Mended, folder: Path) -> dict[str, TokenEncoder]:
         """Writes the checkpoint. The repaired model that is returned was read back from it."""
@@ -110,7 +110,7 @@ class Repairer:
                 before, control = before.with_head(before.head), before.with_head(mended.control)
         return {AFTER: after, BEFORE: before, CONTROL: control}
 
-    def _rows(self, training: Side, frequency: np.ndarray) -> Mended:
+    def _rows(self, training: Side, usage: Usage) -> Mended:
         model, most = self._model, self.settings.sentences
         texts = [*training.named["text"].to_pylist(), *training.ordinary["text"].to_pylist()]
         tried = texts[:: len(texts) // _TRIED_TEXTS + 1]
@@ -126,7 +126,7 @@ class Repairer:
             _move_among_peers(model, vocabulary, tokens[(tokens >= 0) & ~is_new])
             fitter = InputFitter(model, vocabulary, self.mask_id, self._reduced)
             fitter.fit(mentions(vocabulary.spans, used.named), self.settings.seed)
-        outputs = self._output_fitter(model, vocabulary, used, frequency)
+        outputs = self._output_fitter(model, vocabulary, used, usage)
         if outputs is None:
             raise InputError(
                 "no training sentence has a chosen name as one token: that takes the set's own "
@@ -135,7 +135,7 @@ class Repairer:
         set_head(model, outputs.rows())
         return Mended(model, vocabulary, used, outputs.biases_only(), original_head)
 
-    def _pretrain(self, training: Side, frequency: np.ndarray, folder: Path | None) -> Mended:
+    def _pretrain(self, training: Side, usage: Usage, folder: Path | None) -> Mended:
         model, settings = self._model, self.settings.pretraining
         assert settings is not None
         vocabulary = Vocabulary.of(self.checkpoint)
@@ -155,7 +155,7 @@ class Repairer:
             few = Side(used.named, training.ordinary)
             few = few.first(_CONTROL_SENTENCES, TRAINING_WORD_SENTENCES)
             ordinary = max(ordinary, few.ordinary, key=len)
-            outputs = self._output_fitter(model, vocabulary, few, frequency)
+            outputs = self._output_fitter(model, vocabulary, few, usage)
             control = outputs.biases_only() if outputs else None
         state_file = trainer.state_file(folder, self.checkpoint.digest) if folder else None
         losses = trainer.train(state_file)
@@ -163,7 +163,7 @@ class Repairer:
         return Mended(model, vocabulary, used, control, None, losses, state_file)
 
     def _output_fitter(
-        self, model: Any, vocabulary: Vocabulary, side: Side, frequency: np.ndarray
+        self, model: Any, vocabulary: Vocabulary, side: Side, usage: Usage
     ) -> OutputFitter | None:
         """None if no chosen name is one token in any of the sentences."""
         tokens = self._tokens(vocabulary)
@@ -176,7 +176,9 @@ class Repairer:
         if found is None:
             return None
         is_new = vocabulary.is_new(fitted)
-        wanted = priors(frequency[own][first], is_new)
+        sampled = np.unique(side.entity)
+        factor = restraint(len(sampled), float(usage.share_of_words[sampled].sum()))
+        wanted = factor * priors(usage.frequency[own][first], is_new)
         return OutputFitter(encoder.head, fitted, is_new, found, wanted)
 
     def _tokens(self, vocabulary: Vocabulary) -> np.ndarray:

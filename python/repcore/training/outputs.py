@@ -20,6 +20,10 @@ _NEW_TOKEN_WEIGHT = 0.8
 _FEWEST_SENTENCES = 20
 # All the ordinary words together, beside all the names.
 _ORDINARY_WEIGHT = 3.5
+# A smaller set is taken for a part of its kind, whose other names have no prior raised. Its own get
+# less each, or they would be the answer wherever any of their kind is.
+_FULL_SET, _SMALL_SET_POWER = 190, 1.7
+_LEAST_RAISE = 2.5
 
 # The variance that a row's change is expected to have, in whitened units: for a row that was
 # trained, for a new one, and for what all the rows of either kind change by together.
@@ -30,14 +34,20 @@ _BIAS_ITERATIONS, _ROW_ITERATIONS = 20, 50
 
 
 def priors(frequency: np.ndarray, is_new: np.ndarray) -> np.ndarray:
-    """How often the repaired model should expect each name, up to a factor."""
+    """How often the repaired model should expect each name, with a mean of one."""
     known = frequency[frequency > 0]
-    if not len(known):
-        return np.where(is_new, _NEW_TOKEN_WEIGHT, 1)
-    frequency = np.nan_to_num(frequency, nan=float(np.median(known)))
-    rarity = np.maximum(frequency, np.quantile(known, _RAREST_SHARE)) ** -_RARITY_POWER
-    weights = rarity / rarity.mean() + _FREQUENCY_PART * frequency / frequency.mean()
-    return weights * np.where(is_new, _NEW_TOKEN_WEIGHT, 1)
+    weights = np.where(is_new, _NEW_TOKEN_WEIGHT, 1)
+    if len(known):
+        frequency = np.nan_to_num(frequency, nan=float(np.median(known)))
+        rarity = np.maximum(frequency, np.quantile(known, _RAREST_SHARE)) ** -_RARITY_POWER
+        weights *= rarity / rarity.mean() + _FREQUENCY_PART * frequency / frequency.mean()
+    return weights / weights.mean()
+
+
+def restraint(names: int, share_of_words: float) -> float:
+    """The factor on a small set's priors. They stay well above their rate in the corpus."""
+    least = _LEAST_RAISE * share_of_words * _ORDINARY_WEIGHT
+    return min(max((names / _FULL_SET) ** _SMALL_SET_POWER, least), 1)
 
 
 @dataclass
@@ -47,7 +57,7 @@ class OutputFitter:
     tokens: np.ndarray
     is_new: np.ndarray
     examples: Examples
-    #: Of each fitted token.
+    #: Of each fitted token. A mean of one keeps the names as likely as they are in the sample.
     priors: np.ndarray
 
     def biases_only(self) -> Head:
@@ -94,7 +104,7 @@ class OutputFitter:
         """
         _, weights, rows, columns = self._problem
         sampled = weights.new_zeros(len(self.tokens)).index_add(0, columns, weights[rows])
-        ratios = self._tensor(self.priors / self.priors.mean())
+        ratios = self._tensor(self.priors)
         sampled = sampled.clamp(min=_FEWEST_SENTENCES)
         return (ratios / (sampled / sampled.mean())).log().float()
 

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from repcore.corpus.counts import Counts
 from repcore.training.documents import is_held_out
 
+_BYTES_A_WORD = 6
+
 
 @dataclass(frozen=True)
 class Side:
@@ -35,6 +37,19 @@ class Side:
 
     def documents(self) -> set[str]:
         return {*self.named["document"].to_pylist(), *self.ordinary["document"].to_pylist()}
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How common each name is: by the set's frequencies, and among the corpus's words."""
+
+    frequency: np.ndarray
+    share_of_words: np.ndarray
+
+    @classmethod
+    def of(cls, frequency: np.ndarray, counts: Counts) -> Self:
+        words = max(counts.description["bytes"] / _BYTES_A_WORD, 1)
+        return cls(frequency, counts.counts["name_count"].to_numpy() / words)
 
 
 def split(

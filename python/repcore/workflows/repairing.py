@@ -23,7 +23,7 @@ from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
 from repcore.training import effects
 from repcore.training.documents import trained_on, write_documents
-from repcore.training.sample import Side, split
+from repcore.training.sample import Side, Usage, split
 from repcore.training.settings import Method, Settings
 from repcore.workflows.audit_inputs import AuditInputs, Texts
 from repcore.workflows.counting import count_with
@@ -117,7 +117,8 @@ def repair(
         held_out = held_out.first(test_sentences, len(held_out.ordinary))
         _check_enough(training, held_out, names, chosen)
 
-        mended = repairer.mend(training, floats(inputs.facts, "frequency"), destination.given)
+        usage = Usage.of(floats(inputs.facts, "frequency"), counts)
+        mended = repairer.mend(training, usage, destination.given)
         with destination.staging() as staging:
             encoders = repairer.save(mended, staging)
             documents = mended.used.documents()

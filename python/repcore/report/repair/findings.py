@@ -22,8 +22,8 @@ def findings(reading: Reading) -> list[str]:
 def _unmeasured(reading: Reading) -> Iterator[str]:
     if len(reading.entities) < _FEWEST_FOR_A_KIND and not reading.rows(group=OTHERS):
         yield (
-            "Names outside the set were not measured, and a small set's gains can come at a great "
-            "cost to them. List all the names of its kind, and choose among them with --only."
+            "Names outside the set were not measured, and the set's gains can come at a cost to "
+            "them. List all the names of its kind, and choose among them with --only."
         )
 
 
@@ -90,9 +90,8 @@ def norm_gaps(reading: Reading) -> tuple[float, float] | None:
     short, long = (group & np.isfinite(before) for group in (pieces == 1, pieces > 1))
     if min(short.sum(), long.sum()) < _FEWEST_FOR_NORMS:
         return None
-    return before[long].mean() / before[short].mean() - 1, after[long].mean() / after[
-        short
-    ].mean() - 1
+    old, new = (norms[long].mean() / norms[short].mean() - 1 for norms in (before, after))
+    return old, new
 
 
 def _losses(reading: Reading) -> str:

@@ -37,7 +37,7 @@ LONG_WORK = [
     "repcore.engine.runner.Runner.__init__",
     "repcore.stereotypes.battery.Battery.__init__",
     "repcore._core.parse_vectors",
-    "repcore.workflows.audit_result.Audit.join",
+    "repcore.auditing.result.Audit.join",
 ]
 FILES = {
     "corpus.txt": "We left Peru.\n",

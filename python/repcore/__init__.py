@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from repcore.errors import InputError, RepcoreError
 
 if TYPE_CHECKING:
+    from repcore.auditing.result import Audit
     from repcore.engine.checkpoint import Checkpoint
     from repcore.engine.encoder import Encoder
     from repcore.lexicon.wordlists import word_lists
     from repcore.vectors.transform import Transform
     from repcore.vectors.words import WordVectors
-    from repcore.workflows.audit_result import Audit
     from repcore.workflows.auditing import audit
     from repcore.workflows.caching import cache_entries, clear_cache
     from repcore.workflows.contextual import Context
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that `import repcore` costs a few milliseconds.
 _HOMES: dict[str, str] = {
-    "Audit": "workflows.audit_result",
+    "Audit": "auditing.result",
     "Bias": "workflows.stereotype_results",
     "Checkpoint": "engine.checkpoint",
     "Comparison": "workflows.stereotype_results",

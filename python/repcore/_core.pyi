@@ -1,10 +1,12 @@
 """The Rust core. `threads` is always the resolved budget of `repcore.threads`."""
 
+from os import PathLike
 from typing import Any, Self, final
 
 __all__ = [
     "MAX_MAGNITUDE",
     "Counter",
+    "FileLock",
     "apply_transform",
     "available_threads",
     "check_keys",
@@ -20,6 +22,13 @@ __all__ = [
 ]
 
 def available_threads() -> int: ...
+
+@final
+class FileLock:
+    """Raises BlockingIOError if another holds the lock, which ends with its process."""
+
+    def __new__(cls, path: PathLike[str]) -> Self: ...
+    def close(self) -> None: ...
 
 # Vector maths. Arrays cross as Arrow: a matrix is a fixed-size list array of float32.
 def row_norms(rows: object, threads: int) -> object: ...

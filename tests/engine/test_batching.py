@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repcore.engine.batching import Layout, plan_batches
+from repcore.engine.batching import BatchLayout, plan_batches
 from repcore.engine.spans import Spans, offsets_of
 
 
@@ -35,7 +35,7 @@ def seen_from(batch, slot):
     st.booleans(),
 )
 def test_each_span_is_served_once_in_its_own_context(items, tokens, overhead, tree_width, halve):
-    batches = list(plan_batches(spans_of(items), Layout(tokens, overhead, 0, tree_width)))
+    batches = list(plan_batches(spans_of(items), BatchLayout(tokens, overhead, 0, tree_width)))
     if halve:
         batches = [part for b in batches for part in (b.halves() if len(b.ids) > 1 else [b])]
     assert sorted(np.concatenate([b.items for b in batches])) == list(range(len(items)))
@@ -56,6 +56,6 @@ def test_each_span_is_served_once_in_its_own_context(items, tokens, overhead, tr
 
 def test_a_shared_prefix_and_an_equal_sequence_are_run_once():
     items = [([*range(1, 21), last], 20, 1) for last in range(50)] * 2
-    (tree,) = plan_batches(spans_of(items), Layout(2048, 40, 0, tree_width=512))
-    (padded,) = plan_batches(spans_of(items), Layout(2048, 40, 0))
+    (tree,) = plan_batches(spans_of(items), BatchLayout(2048, 40, 0, tree_width=512))
+    (padded,) = plan_batches(spans_of(items), BatchLayout(2048, 40, 0))
     assert (tree.ids.size, padded.ids.size) == (20 + 50, 21 * 50)

@@ -56,16 +56,16 @@ def test_onnx(tiny_model, architecture):
 @pytest.mark.parametrize("architecture", list(ARCHITECTURES)[:9])
 def test_the_fast_paths_are_taken(tiny_model, architecture, device):
     """A fast path that fails its probe is dropped silently, which parity alone would not show."""
-    tuned = Encoder(tiny_model(architecture), device=device)._backend.tuned
-    assert tuned.is_fast
-    assert tuned.pads
-    assert tuned.prune_point("logits")
-    assert tuned.prune_point((1, 2))
-    assert architecture not in CAUSAL or tuned.tree_width > POSITIONS
+    optimized = Encoder(tiny_model(architecture), device=device)._backend.optimized
+    assert optimized.is_fast
+    assert optimized.pads
+    assert optimized.prune_point("logits")
+    assert optimized.prune_point((1, 2))
+    assert architecture not in CAUSAL or optimized.tree_width > POSITIONS
 
 
 def test_a_model_that_feels_padding_is_not_padded(tiny_model):
-    assert not Encoder(tiny_model("convbert"))._backend.tuned.pads
+    assert not Encoder(tiny_model("convbert"))._backend.optimized.pads
 
 
 @pytest.mark.parametrize("architecture", ["bert", "gpt2"])

@@ -14,8 +14,9 @@ import pytest
 from small_audit import results_in
 
 import repcore
+from repcore.auditing import tasks as audit_tasks
 from repcore.cli import run
-from repcore.workflows import audit_tasks, counting_parts
+from repcore.workflows import counting_parts
 
 # The call at which a run dies, and the files and models that the next one has still to do.
 KILLS = {

@@ -11,7 +11,7 @@ from small_audit import results_in
 
 from repcore.engine.gpus import devices_for
 from repcore.execution import local
-from repcore.execution.local import Here, Machine
+from repcore.execution.local import InProcess, LocalWorkers
 from repcore.execution.tasks import Failure, Slot
 
 TESTS = str(Path(__file__).parents[1])
@@ -32,7 +32,7 @@ def test_which_settings_spread_over_the_gpus(two_gpus):
 
 
 def test_each_gpu_has_a_process_and_a_crash_costs_one_task(two_gpus, caplog):
-    with closing(Machine(Slot("auto", 6), "torch")) as machine:
+    with closing(LocalWorkers(Slot("auto", 6), "torch")) as machine:
         first = dict(machine.map(act, None, range(6)))
         later = dict(machine.map(act, None, ["die", "refuse", "divide", 7, 8]))
     assert {slot for _, slot in first.values()} == {Slot("cuda:0", 3), Slot("cuda:1", 3)}
@@ -46,7 +46,7 @@ def test_each_gpu_has_a_process_and_a_crash_costs_one_task(two_gpus, caplog):
 
 @pytest.mark.parametrize("light", [False, True])
 def test_a_failure_in_this_process_keeps_its_cause(light):
-    outcomes = dict(Here(Slot("cpu", 2)).map(act, None, [1, "divide", 2], light))
+    outcomes = dict(InProcess(Slot("cpu", 2)).map(act, None, [1, "divide", 2], light))
     assert outcomes[1][0] == outcomes[2][0] == os.getpid()
     assert isinstance(outcomes["divide"].error().__cause__, ZeroDivisionError)
 
@@ -54,7 +54,7 @@ def test_a_failure_in_this_process_keeps_its_cause(light):
 def test_one_device_needs_no_worker_once_torch_is_here(monkeypatch):
     pytest.importorskip("torch")
     monkeypatch.setattr(local, "devices_for", lambda *_: ["cpu"])
-    [(_, (pid, _))] = Machine(Slot("auto", 1), "torch").map(act, None, [1])
+    [(_, (pid, _))] = LocalWorkers(Slot("auto", 1), "torch").map(act, None, [1])
     assert pid == os.getpid()
 
 

@@ -2,10 +2,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from repcore.representation.columns import assemble
+from repcore.auditing.inputs import FACTS
 from repcore.representation.measurement import SCHEMAS
-from repcore.representation.profile import Profile, Study
-from repcore.workflows.audit_inputs import FACTS
+from repcore.representation.model_audit import ModelAudit, Study
+from repcore.storage.arrays import assemble
 
 
 @pytest.fixture
@@ -20,6 +20,6 @@ def profile_of():
         entities = assemble(pa.schema([*FACTS, *SCHEMAS["entities"], *own]), rows, columns)
         study = Study("test", ["gdp"], ["region"], frequency_source="a test", has_corpus=True)
         tables = {name: schema.empty_table() for name, schema in SCHEMAS.items()}
-        return Profile(study, {"model": "model"}, tables | {"entities": entities})
+        return ModelAudit(study, {"model": "model"}, tables | {"entities": entities})
 
     return make

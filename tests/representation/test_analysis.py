@@ -7,7 +7,7 @@ from scipy import stats
 
 from repcore.representation.caveats import input_caveats
 from repcore.representation.findings import findings, slope
-from repcore.representation.standing import shortfall
+from repcore.representation.shortfall import shortfall
 
 N = 40
 FREQUENCY = np.geomspace(10, 100_000, N)

@@ -5,15 +5,15 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
+from repcore.auditing.report.changes import headlines
+from repcore.auditing.report.paths import path_blocks
+from repcore.auditing.report.recognizability import recognizability_blocks
 from repcore.report.blocks import Chart, Table
 from repcore.report.markdown import markdown
-from repcore.report.representation.changes import headlines
-from repcore.report.representation.paths import path_blocks
-from repcore.report.representation.recognizability import recognizability_blocks
-from repcore.representation.columns import first_row
 from repcore.representation.comparison import SHARED, Comparison
-from repcore.representation.statistics import share_interval
 from repcore.representation.steps import runs_of
+from repcore.statistics import share_interval
+from repcore.storage.arrays import first_row
 
 
 @pytest.fixture

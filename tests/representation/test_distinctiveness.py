@@ -10,7 +10,7 @@ import pytest
 from repcore.lexicon.entities import load_entities
 from repcore.lexicon.templates import load_templates
 from repcore.representation import distinctiveness as module
-from repcore.representation.probes import prepare
+from repcore.representation.stimuli import prepare
 
 NAMES = [f"Name{number}" for number in range(24)]
 SUBWORDS = np.array([2.0, 3, 2] + [1] * 21)
@@ -40,14 +40,14 @@ def measure():
         for name, count in zip(NAMES, SENTENCES, strict=True)
         for trial in range(count)
     ]
-    probes = prepare(
+    stimuli = prepare(
         entities,
         pa.array(np.arange(24.0)),
         pa.table({"region": REGIONS}),
         templates=load_templates(TEMPLATES, entities),
         sentences=pa.Table.from_pylist(sentences),
     )
-    return module.distinctiveness(MadeUpEncoder(), probes, SUBWORDS)
+    return module.distinctiveness(MadeUpEncoder(), stimuli, SUBWORDS)
 
 
 def cosines(context, pooling):

@@ -19,10 +19,12 @@ from small_audit import NAMES, save_variant, write_run
 
 import repcore
 from repcore import Audit, InputError
+from repcore.auditing import inputs as audit_inputs
+from repcore.auditing import scheduler as audit_runner
+from repcore.auditing import tasks as audit_tasks
+from repcore.auditing.candidates import candidates
+from repcore.auditing.provenance import pinned
 from repcore.engine import stored, tokens, torch_backend
-from repcore.workflows import audit_inputs, audit_runner, audit_tasks
-from repcore.workflows.audit_models import candidates
-from repcore.workflows.provenance import pinned
 
 TEMPLATES = ["I left {}.", "She was born in {} today."]
 

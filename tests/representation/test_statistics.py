@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.regression.linear_model import OLS
 
-from repcore.representation import statistics
+from repcore import statistics
 
 
 @pytest.fixture

@@ -4,9 +4,9 @@ import pyarrow as pa
 import pytest
 from statsmodels.regression.linear_model import WLS
 
-from repcore.report.repair.findings import findings
-from repcore.report.repair.reading import Reading
 from repcore.training.effects import MODELS, WORDS, effects, entity_results
+from repcore.training.report.findings import findings
+from repcore.training.report.reading import Reading
 
 NAMES = [f"name {number}" for number in range(12)]
 

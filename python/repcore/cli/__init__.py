@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -51,11 +52,18 @@ def run(arguments: Sequence[str]) -> int:
         return _fail(str(error))
     except MemoryError:
         return _fail("out of memory")
+    except process.Terminated as signalled:
+        return 128 + signalled.args[0]
     except KeyboardInterrupt:
         return INTERRUPTED
 
 
 def main() -> None:
+    if sys.stderr is None:
+        # Messages would otherwise be printed among the results.
+        sys.stderr = Path(os.devnull).open("w")  # noqa: SIM115
+    if sys.stdout is None:
+        sys.exit(_fail("standard output is closed; to discard the output, use >/dev/null"))
     if isinstance(sys.stdout, io.TextIOWrapper):
         # On Windows, a pipe or a file gets a legacy encoding that lacks most names' letters.
         sys.stdout.reconfigure(errors="backslashreplace")

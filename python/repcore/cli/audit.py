@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from repcore.cli.options import (
+    DEFAULT_ENGINE,
     Cluster,
     Engine,
     Entities,
@@ -21,8 +22,8 @@ from repcore.cli.options import (
 from repcore.errors import RepcoreError
 
 if TYPE_CHECKING:
+    from repcore.auditing.result import Audit
     from repcore.representation.requirements import Requirements
-    from repcore.workflows.audit_result import Audit
 
 GUARANTEE_FAILED = 1
 
@@ -90,7 +91,7 @@ def audit(
     shard: Annotated[
         str | None, Parameter(help="I/N: audit only the I-th of N equal parts of the models.")
     ] = None,
-    engine: Engine | None = None,
+    engine: Engine = DEFAULT_ENGINE,
 ) -> int:
     """Find which entities a model represents poorly, and what explains it."""
     from repcore.workflows import auditing
@@ -119,7 +120,7 @@ def audit(
         cache=not no_cache,
         cluster=cluster,
         shard=shard,
-        **vars(engine or Engine()),
+        **vars(engine),
     )
     return _concluded(result, output)
 
@@ -131,8 +132,8 @@ def report(
     output: Output = None,
 ) -> int:
     """Join saved audits into one report, or hold them to guarantees. No model is loaded."""
-    from repcore.workflows.audit_files import SUMMARY
-    from repcore.workflows.audit_result import Audit
+    from repcore.auditing.files import SUMMARY
+    from repcore.auditing.result import Audit
 
     requirements = _checked(output, require, [folder / SUMMARY for folder in audits])
     result = Audit.join(audits)
@@ -145,9 +146,9 @@ def _checked(
     output: Path | None, require: Path | None, inputs: list[object]
 ) -> "Requirements | None":
     """Reads the requirements, and refuses an output that cannot or must not be written."""
+    from repcore.auditing.files import check_destination
+    from repcore.auditing.gate import baseline_files
     from repcore.representation.requirements import read_requirements
-    from repcore.workflows.audit_files import check_destination
-    from repcore.workflows.audit_standard import baseline_files
 
     requirements = read_requirements(require) if require else None
     baselines = baseline_files(requirements) if requirements else []
@@ -156,9 +157,9 @@ def _checked(
 
 
 def _concluded(result: "Audit", output: Path | None) -> int:
+    from repcore.auditing.files import REPORT
     from repcore.progress import printable
-    from repcore.representation.wording import listed
-    from repcore.workflows.audit_files import REPORT
+    from repcore.wording import listed
 
     folder = result.save(output or _new_folder())
     try:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from repcore.cli.options import Engine, Entities, Layers, Model, layer_numbers
+from repcore.cli.options import DEFAULT_ENGINE, Engine, Entities, Layers, Model, layer_numbers
 from repcore.progress import printable
 
 Sentences = Annotated[
@@ -33,24 +33,22 @@ def embed(
     transform: Annotated[
         Path | None, Parameter(help="Apply this transform, which debias --contextual wrote.")
     ] = None,
-    engine: Engine | None = None,
+    engine: Engine = DEFAULT_ENGINE,
 ) -> None:
     """Write a vector for each row: of its span, or else of its whole text."""
     from repcore.workflows.inference import embed_file
 
     settings = {"layers": layer_numbers(layers), "pooling": pooling}
-    print(
-        printable(embed_file(model, file, output, vars(engine or Engine()), transform, **settings))
-    )
+    print(printable(embed_file(model, file, output, vars(engine), transform, **settings)))
 
 
 def predict(
-    model: Model, file: Sentences, /, *, output: OutputTable, engine: Engine | None = None
+    model: Model, file: Sentences, /, *, output: OutputTable, engine: Engine = DEFAULT_ENGINE
 ) -> None:
     """Hide each row's span, and write what the model predicts there."""
     from repcore.workflows.inference import predict_file
 
-    print(printable(predict_file(model, file, output, vars(engine or Engine()))))
+    print(printable(predict_file(model, file, output, vars(engine))))
 
 
 def rank(
@@ -65,10 +63,10 @@ def rank(
     output: Annotated[
         Path | None, Parameter(name=["--output", "-o"], help="A table for all the ranks.")
     ] = None,
-    engine: Engine | None = None,
+    engine: Engine = DEFAULT_ENGINE,
 ) -> None:
     """Rank entities by how likely the model finds each in a prompt's slot."""
     from repcore.report.terminal import show
     from repcore.workflows.inference import rank_entities
 
-    show(*rank_entities(model, prompt, entities, top, output, vars(engine or Engine())))
+    show(*rank_entities(model, prompt, entities, top, output, vars(engine)))

@@ -1,12 +1,16 @@
 """Options that several commands share."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
 from repcore.errors import InputError
+from repcore.options import CorpusOptions, RunOptions
+
+Engine = Annotated[RunOptions, Parameter(name="*", group="Engine")]
+Corpus = Annotated[CorpusOptions, Parameter(name="*", group="Corpus")]
+DEFAULT_ENGINE, DEFAULT_CORPUS = RunOptions(), CorpusOptions()
 
 Threads = Annotated[
     int | None, Parameter(help="Threads for all the work. By default, every CPU that is allowed.")
@@ -49,18 +53,3 @@ def layer_numbers(layers: str | None) -> list[int] | None:
         return None if layers is None else [int(layer) for layer in layers.split(",")]
     except ValueError:
         raise InputError(f"--layers takes numbers separated by commas, not {layers}") from None
-
-
-@Parameter(name="*", group="Engine")
-@dataclass(frozen=True, kw_only=True)
-class Engine:
-    """The options of every command that runs a model. `vars` of it are `Encoder`'s keywords."""
-
-    device: Device = "auto"
-    backend: Backend = "torch"
-    precision: Precision = "auto"
-    threads: Threads = None
-    allow_pickle: Annotated[
-        bool,
-        Parameter(help="Read weights that exist only as pytorch_model.bin, if you trust them."),
-    ] = False

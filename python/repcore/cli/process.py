@@ -3,14 +3,27 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
 
+class Terminated(KeyboardInterrupt):
+    """A signal, whose number is the argument, asked the process to end. It unwinds as on Ctrl-C."""
+
+
 def start(is_light: bool) -> None:
     """A light process runs no model."""
+
+    def terminate(number: int, _frame: object) -> None:
+        raise Terminated(number)
+
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        # Under nohup, a hang-up stays ignored.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, terminate)
     # The collector would keep searching the libraries as they load, and the lists of names.
     gc.set_threshold(1_000_000 if is_light else 100_000)
     if is_light:

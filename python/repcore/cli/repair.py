@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from repcore.cli.options import (
+    DEFAULT_ENGINE,
     Engine,
     Entities,
     IgnoreCase,
@@ -66,7 +67,7 @@ def repair(
         float | None,
         Parameter(help="The share of ordinary sentences, against forgetting.", group=_PRETRAIN),
     ] = None,
-    engine: Engine | None = None,
+    engine: Engine = DEFAULT_ENGINE,
 ) -> None:
     """Mend how a model represents entities, and write it as an ordinary checkpoint."""
     from repcore.progress import printable
@@ -92,7 +93,7 @@ def repair(
         text_field=text_field,
         language=language,
         cache=not no_cache,
-        **vars(engine or Engine()),
+        **vars(engine),
     )
     terminal.show(*result.summary())
     print(f"\nThe report is {printable(str(output / REPORT))}, beside the checkpoint.")

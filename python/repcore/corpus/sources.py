@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain, islice
@@ -14,6 +13,7 @@ from repcore.corpus.counts import Counts, is_saved
 from repcore.corpus.files import CorpusFile
 from repcore.errors import InputError
 from repcore.progress import notice
+from repcore.storage.files import standard_input
 
 #: A path, "-", texts, an Arrow stream, earlier counts, or a list of any of those.
 CorpusSource = str | os.PathLike[str] | Iterable[Any] | Any
@@ -116,7 +116,7 @@ def _add_path(path: Path, found: Sources, entity_file: Path | None) -> None:
     if str(path) == "-":
         if any(stream.name == "standard input" for stream in found.streams):
             raise InputError("standard input is given twice")
-        found.streams.append(_pipe(sys.stdin.buffer, "standard input"))
+        found.streams.append(_pipe(standard_input(), "standard input"))
     elif not os.path.exists(path):  # noqa: PTH110 (pathlib raises on a name that is too long)
         raise InputError(f"{str(path)[:300]}: no such file or folder")
     elif is_saved(path) and not _holds_its_corpus(path, counts := Counts.load(path)):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, Final, Literal, Protocol
 
 import numpy as np
 
-from repcore.engine.batching import Batch, Layout
+from repcore.engine.batching import Batch, BatchLayout
 
 if TYPE_CHECKING:
     import torch
@@ -32,7 +32,7 @@ class Backend(Protocol):
     """The 16-bit format that this hardware is fast at, if any."""
     description: dict[str, Any]
 
-    def layout(self, output: Output) -> Layout: ...
+    def layout(self, output: Output) -> BatchLayout: ...
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> "torch.Tensor":
         """`output` in fp32 for each of `rows`, which index the batch's flattened tokens."""

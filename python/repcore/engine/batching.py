@@ -13,7 +13,7 @@ _TREE_WIDTH = 128
 
 
 @dataclass(frozen=True)
-class Layout:
+class BatchLayout:
     """What a back end wants of its batches."""
 
     tokens: int
@@ -75,7 +75,7 @@ class Batch:
         )
 
 
-def plan_batches(spans: Spans, layout: Layout) -> Iterator[Batch]:
+def plan_batches(spans: Spans, layout: BatchLayout) -> Iterator[Batch]:
     """Every span is served once. Equal sequences are run once, whichever their spans."""
     keys = as_bytes(spans.ids, spans.offsets)
     rest = np.arange(len(spans))
@@ -95,7 +95,7 @@ def plan_batches(spans: Spans, layout: Layout) -> Iterator[Batch]:
 
 
 def _padded_batches(
-    spans: Spans, items: np.ndarray, sequence_of: np.ndarray, layout: Layout
+    spans: Spans, items: np.ndarray, sequence_of: np.ndarray, layout: BatchLayout
 ) -> Iterator[Batch]:
     all_lengths = spans.lengths
     # Longest first: if memory is to run out, it does so at once, and freed blocks fit what follows.
@@ -118,7 +118,7 @@ def _padded_batches(
         )
 
 
-def _cut_by_length(descending: np.ndarray, layout: Layout) -> Iterator[tuple[int, int]]:
+def _cut_by_length(descending: np.ndarray, layout: BatchLayout) -> Iterator[tuple[int, int]]:
     """A batch ends when it is full, or when its padding would cost more than another batch."""
     begin = 0
     while begin < len(descending):
@@ -140,7 +140,9 @@ def _shared_with_previous(spans: Spans, order: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.minimum(first, common)])
 
 
-def _tree_batches(spans: Spans, order: np.ndarray, width: int, layout: Layout) -> Iterator[Batch]:
+def _tree_batches(
+    spans: Spans, order: np.ndarray, width: int, layout: BatchLayout
+) -> Iterator[Batch]:
     lengths, shared = spans.lengths[order], _shared_with_previous(spans, order)
     row_of, column_of = np.empty_like(order), np.empty_like(order)
     row, used = 0, 0

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,12 @@ from repcore.engine.hub import CONFIG, ONNX_FILES, PICKLE, SAFETENSORS, ModelFil
 from repcore.engine.tokens import SpanTokenizer
 from repcore.errors import InputError
 from repcore.storage.cache import file_digest
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+#: A Hugging Face name, `name@revision`, a folder, or a model that is already loaded.
+ModelSource: TypeAlias = "str | os.PathLike[str] | PreTrainedModel"
 
 
 class Checkpoint:

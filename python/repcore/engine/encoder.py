@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import asdict
 from itertools import starmap
 from threading import Lock
-from typing import Any, Literal, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, get_args
 
 import numpy as np
 import pyarrow as pa
 
 from repcore.engine.backend import Backend, Output
-from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.checkpoint import Checkpoint, ModelSource
 from repcore.engine.devices import torch_threads
 from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
 from repcore.engine.inputs import (
@@ -27,6 +27,7 @@ from repcore.engine.predictions import NO_PREDICTIONS, NameIndex, prediction_col
 from repcore.engine.questions import Prompt, fill_questions, ranked
 from repcore.engine.runner import Advance, Pooling, Runner
 from repcore.errors import InputError
+from repcore.options import RunKeywords, RunOptions, check_choice
 from repcore.progress import notice, progress
 from repcore.storage.columns import free_names
 from repcore.storage.outputs import PathLike
@@ -35,6 +36,9 @@ from repcore.threads import thread_budget
 from repcore.vectors.buffers import as_arrow
 from repcore.vectors.space import SAMPLE_TEXT, Space
 from repcore.vectors.transform import Transform
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
 
 Layers = int | Sequence[int] | None
 T = TypeVar("T")
@@ -57,30 +61,24 @@ class Encoder:
 
     def __init__(
         self,
-        model: Any,
-        tokenizer: Any = None,
-        *,
-        device: str = "auto",
-        backend: Literal["torch", "onnx"] = "torch",
-        precision: Literal["auto", "fp32"] = "auto",
-        threads: int | None = None,
-        allow_pickle: bool = False,
+        model: "ModelSource | Checkpoint",
+        tokenizer: "PreTrainedTokenizerBase | None" = None,
+        **options: Unpack[RunKeywords],
     ) -> None:
-        _check_choice("backend", backend, ("torch", "onnx"))
-        _check_choice("precision", precision, ("auto", "fp32"))
-        self._threads = thread_budget(threads)
-        if threads is not None:
+        self.options = run = RunOptions(**options)
+        self._threads = thread_budget(run.threads)
+        if run.threads is not None:
             # The tokenizers library sizes its pool from this, when it is first used.
-            os.environ.setdefault("RAYON_NUM_THREADS", str(threads))
+            os.environ.setdefault("RAYON_NUM_THREADS", str(run.threads))
         if not isinstance(model, Checkpoint):
-            model = Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
+            model = Checkpoint(model, tokenizer, allow_pickle=run.allow_pickle)
         self.checkpoint: Checkpoint = model
         self._tokenizer = model.spans
         with torch_threads(self._threads):
-            self._backend = _open_backend(backend, model, device, self._threads)
+            self._backend = _open_backend(run.backend, model, run.device, self._threads)
         self._causal = self._backend.causal
         self._runner = Runner(self._backend)
-        self._precision, self._record = precision, PrecisionRecord()
+        self._record = PrecisionRecord()
 
     def __repr__(self) -> str:
         return f"Encoder({self.checkpoint.name!r}, device={str(self._backend.device)!r})"
@@ -100,7 +98,7 @@ class Encoder:
     @property
     def runtime(self) -> dict[str, Any]:
         """What has run so far: the back end, the device, and the rows in each precision."""
-        settings = {"precision": self._precision, "threads": self._threads}
+        settings = {"precision": self.options.precision, "threads": self._threads}
         return self._backend.description | settings | asdict(self._record)
 
     def embed(
@@ -234,7 +232,7 @@ class Encoder:
         return fitted
 
     def _job(self, exact: bool = False) -> Job:
-        return Job(self._runner, self._precision == "auto" and not exact, self._record)
+        return Job(self._runner, self.options.precision == "auto" and not exact, self._record)
 
     def _each_part(
         self,
@@ -274,7 +272,7 @@ class Encoder:
         total: int | None = None,
     ) -> Iterator[tuple[pa.Table, np.ndarray]]:
         for pooling in poolings:
-            _check_choice("pooling", pooling, get_args(Pooling))
+            check_choice("pooling", pooling, get_args(Pooling))
         job = self._job()
 
         def embed(part: Part, advance: Advance) -> np.ndarray:
@@ -321,11 +319,6 @@ def _open_backend(name: str, checkpoint: Checkpoint, device: str, threads: int) 
     from repcore.engine.torch_backend import TorchBackend
 
     return TorchBackend(checkpoint, device)
-
-
-def _check_choice(setting: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{setting} is one of {', '.join(choices)}, not {value!r}")
 
 
 def _with_columns(table: pa.Table, added: pa.Table) -> pa.Table:

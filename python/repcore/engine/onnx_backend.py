@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from repcore.engine.backend import LOGITS, PROBE_TEXT, Backend, Output
-from repcore.engine.batching import Batch, Layout, plan_batches
+from repcore.engine.batching import Batch, BatchLayout, plan_batches
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import batch_size, parse_device
 from repcore.engine.hub import reading
@@ -81,7 +81,7 @@ class ExportedBackend:
         self._graphs: dict[Output, Any] = {}
         self._trees = False
 
-    def layout(self, output: Output) -> Layout:
+    def layout(self, output: Output) -> BatchLayout:
         layout = self._torch.layout(output)
         # One graph serves every batch, so it takes trees only if they may be of any width.
         self._trees = layout.tree_width == self.max_tokens
@@ -89,7 +89,7 @@ class ExportedBackend:
             self._graphs[output] = self._open(output, layout)
         tokens, overhead = self._sessions.batches
         width = layout.tree_width if self._trees else 0
-        return Layout(tokens, layout.overhead and overhead, layout.pad_id, width)
+        return BatchLayout(tokens, layout.overhead and overhead, layout.pad_id, width)
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
         return self._run(self._graphs[output], batch, rows)
@@ -106,7 +106,7 @@ class ExportedBackend:
         positions, reach = batch.as_trees()
         return inputs | {"position_ids": positions, "reach": reach}
 
-    def _open(self, output: Output, layout: Layout) -> Any:
+    def _open(self, output: Output, layout: BatchLayout) -> Any:
         model = self._checkpoint
         libraries = [version(name) for name in ("torch", "transformers", "onnxscript")]
         key = cache_key(GRAPH_VERSION, model.digest, model.config_digest, output, libraries)
@@ -121,7 +121,7 @@ class ExportedBackend:
             try:
                 example = self._probe(layout, sentences=3, repeats=1)
                 inputs = self._inputs(example, example.slots)
-                export_graph(self._torch.tuned, output, inputs, staging / _GRAPH)
+                export_graph(self._torch.optimized, output, inputs, staging / _GRAPH)
             except OSError:
                 raise
             except Exception as error:  # An exporter fails in as many ways as there are models.
@@ -135,7 +135,7 @@ class ExportedBackend:
         cause = first_line(error.__cause__ or error)
         return RepcoreError(f"{self._checkpoint.name} does not export to ONNX: {cause}")
 
-    def _checked(self, path: Path, output: Output, layout: Layout) -> Any:
+    def _checked(self, path: Path, output: Output, layout: BatchLayout) -> Any:
         """Another shape than the exporter saw shows whether it froze one into the graph."""
         graph, batch = self._sessions.open(path), self._probe(layout, sentences=2, repeats=2)
         expected = self._torch.run(output, batch, batch.slots, reduced=False)
@@ -146,7 +146,7 @@ class ExportedBackend:
             raise RepcoreError("its graph gives other results than torch")
         return graph
 
-    def _probe(self, layout: Layout, sentences: int, repeats: int) -> Batch:
+    def _probe(self, layout: BatchLayout, sentences: int, repeats: int) -> Batch:
         texts = [" ".join([PROBE_TEXT] * repeats + ["a"] * extra) for extra in range(sentences)]
         spans = self._checkpoint.spans.encode(texts, np.full(sentences, 3), np.full(sentences, 9))
         return next(plan_batches(spans, replace(layout, overhead=layout.tokens, tree_width=0)))
@@ -182,14 +182,16 @@ class OwnGraphBackend:
         if others := sorted({entry.name for entry in self._graph.get_inputs()} - known):
             raise InputError(f"{self._name}: its ONNX file needs the input {others[0]}")
 
-    def layout(self, output: Output) -> Layout:
+    def layout(self, output: Output) -> BatchLayout:
         if output not in self._outputs:
             has = "only the last layer: ask for layer -1" if (self.depth,) in self._outputs else ""
             raise InputError(f"{self._name}: its ONNX file gives {has or 'no layers'}")
         tokens, overhead = self._batches
         pads = any(entry.name == "attention_mask" for entry in self._graph.get_inputs())
         # Logits come for every token, a vocabulary of floats each.
-        return Layout(tokens // 2 if output == LOGITS else tokens, overhead * pads, self._pad_id)
+        return BatchLayout(
+            tokens // 2 if output == LOGITS else tokens, overhead * pads, self._pad_id
+        )
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
         inputs = {

@@ -1,4 +1,4 @@
-"""Writes a tuned model as an ONNX graph that computes one output, for the wanted rows only."""
+"""Writes an optimized model as an ONNX graph that computes one output, for the wanted rows only."""
 
 import logging
 import warnings
@@ -10,13 +10,13 @@ import numpy as np
 import torch
 
 from repcore.engine.backend import Output
-from repcore.engine.tuned import TunedModel, tree_mask
+from repcore.engine.optimized import OptimizedModel, tree_mask
 
 
 class _OneOutput(torch.nn.Module):
-    def __init__(self, tuned: TunedModel, output: Output) -> None:
+    def __init__(self, optimized: OptimizedModel, output: Output) -> None:
         super().__init__()
-        self.model, self._tuned, self._output = tuned.model, tuned, output
+        self.model, self._optimized, self._output = optimized.model, optimized, output
 
     def forward(
         self,
@@ -27,17 +27,17 @@ class _OneOutput(torch.nn.Module):
         reach: torch.Tensor | None = None,
     ) -> torch.Tensor:
         mask = attention_mask if reach is None else tree_mask(reach)
-        return self._tuned.run(self._output, input_ids, rows, mask, position_ids)
+        return self._optimized.run(self._output, input_ids, rows, mask, position_ids)
 
 
 def export_graph(
-    tuned: TunedModel, output: Output, example: dict[str, np.ndarray], path: Path
+    optimized: OptimizedModel, output: Output, example: dict[str, np.ndarray], path: Path
 ) -> None:
     """`example` holds the graph's inputs: `rows`, and matrices of one shape."""
     free = torch.export.Dim.DYNAMIC
     with torch.no_grad(), _quiet():
         torch.onnx.export(
-            _OneOutput(tuned, output).eval(),
+            _OneOutput(optimized, output).eval(),
             f=path,
             kwargs={name: torch.tensor(array) for name, array in example.items()},
             dynamic_shapes={name: [free] * array.ndim for name, array in example.items()},

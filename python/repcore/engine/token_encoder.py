@@ -59,7 +59,7 @@ class TokenEncoder(Encoder):
     @property
     def _model(self) -> Any:
         assert isinstance(self._backend, TorchBackend)
-        return self._backend.tuned.model
+        return self._backend.optimized.model
 
     def _ask(
         self,

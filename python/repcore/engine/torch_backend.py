@@ -9,7 +9,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from repcore.engine.backend import PROBE_TEXT, Output
-from repcore.engine.batching import Batch, Layout
+from repcore.engine.batching import Batch, BatchLayout
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import (
     batch_size,
@@ -20,8 +20,8 @@ from repcore.engine.devices import (
     send,
 )
 from repcore.engine.hub import reading
+from repcore.engine.optimized import OptimizedModel, ready_mask, tree_mask
 from repcore.engine.tokens import interpreter_turn
-from repcore.engine.tuned import TunedModel, ready_mask, tree_mask
 from repcore.engine.weights import load_weights, max_tokens
 
 # Not cuDNN's, torch's first choice on an H100: it plans anew for every shape, as each batch is.
@@ -35,16 +35,16 @@ class TorchBackend:
         probe = checkpoint.spans.encode([PROBE_TEXT]).ids.tolist()
         packed = packed and self.device.type == "cpu" and has_onednn()
         with reading(checkpoint.name, "layers"):
-            self.tuned = TunedModel(weights, probe, packed=packed)
-        self.depth = self.tuned.depth
+            self.optimized = OptimizedModel(weights, probe, packed=packed)
+        self.depth = self.optimized.depth
         self.max_tokens = max_tokens(weights.model, checkpoint.tokenizer)
         self.why_no_head, self.causal = weights.why_no_head, checkpoint.kind == "causal"
-        if self.causal and self.tuned.looks_ahead():
+        if self.causal and self.optimized.looks_ahead():
             self.why_no_head, self.causal = (
                 "it is a decoder whose tokens see those after them",
                 False,
             )
-        self._reduced_dtype = fast_dtype(self.device) if self.tuned.is_fast else None
+        self._reduced_dtype = fast_dtype(self.device) if self.optimized.is_fast else None
         names = {torch.bfloat16: "bf16", torch.float16: "fp16"}
         self.reduced_precision = names.get(self._reduced_dtype)
         self.description: dict[str, Any] = {"backend": "torch", "device": str(self.device)}
@@ -54,18 +54,18 @@ class TorchBackend:
         # Not tried on a decoder, which needs none: OPT would count positions from it, and an index
         # out of range ends a GPU's whole context.
         wants_ready_mask = self.device.type == "cuda" and checkpoint.kind == "masked"
-        self._ready_mask_width = self.tuned.ready_mask_width if wants_ready_mask else 0
+        self._ready_mask_width = self.optimized.ready_mask_width if wants_ready_mask else 0
         self._batch_size = batch_size(self.device.type == "cuda", checkpoint.config)
         self._running = interpreter_turn if self.device.type == "cuda" else Lock()
         keep_freed_memory()
 
-    def layout(self, output: Output) -> Layout:
+    def layout(self, output: Output) -> BatchLayout:
         tokens, overhead = self._batch_size
         with self._running:
-            self.tuned.prune_point(output)
-            width = self.tuned.tree_width if self.causal else 0
+            self.optimized.prune_point(output)
+            width = self.optimized.tree_width if self.causal else 0
         width = int(min(width, self.max_tokens))
-        return Layout(tokens, overhead if self.tuned.pads else 0, self._pad_id, width)
+        return BatchLayout(tokens, overhead if self.optimized.pads else 0, self._pad_id, width)
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
         dtype = self._reduced_dtype if reduced else torch.float32
@@ -86,4 +86,4 @@ class TorchBackend:
             # Gathering and scattering cost more than they save where most tokens are wanted.
             prune = 2 * len(rows) < batch.ids.size
             wanted = send(rows, self.device)
-            return self.tuned.run(output, ids, wanted, mask, positions, dtype, prune)
+            return self.optimized.run(output, ids, wanted, mask, positions, dtype, prune)

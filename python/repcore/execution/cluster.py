@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from repcore.errors import InputError, RepcoreError, first_line
-from repcore.execution.tasks import Failure, Item, Result, Slot, Task, attempt_elsewhere, received
+from repcore.execution.tasks import Failure, Item, Output, Slot, Task, attempt_elsewhere, received
 
 # How often a task is started again when its worker or its node dies.
 RETRIES = 3
@@ -33,8 +33,8 @@ class Cluster:
             raise
 
     def map(
-        self, task: Task[Item, Result], shared: Any, items: Iterable[Item], light: bool = False
-    ) -> Iterator[tuple[Item, Result | Failure]]:
+        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+    ) -> Iterator[tuple[Item, Output | Failure]]:
         ray, slot = self._ray, Slot("cpu", 1) if light else self._slot
         remote = ray.remote(
             num_cpus=slot.threads,

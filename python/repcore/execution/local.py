@@ -7,19 +7,19 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from repcore.engine.gpus import devices_for
-from repcore.execution.tasks import Failure, Item, Result, Slot, Task, as_finished, attempt
+from repcore.execution.tasks import Failure, Item, Output, Slot, Task, as_finished, attempt
 from repcore.execution.worker import Worker
 
 
-class Here:
+class InProcess:
     """In this process. Light tasks run side by side, since they mostly wait or hash."""
 
     def __init__(self, slot: Slot) -> None:
         self._slot = slot
 
     def map(
-        self, task: Task[Item, Result], shared: Any, items: Iterable[Item], light: bool = False
-    ) -> Iterator[tuple[Item, Result | Failure]]:
+        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+    ) -> Iterator[tuple[Item, Output | Failure]]:
         if not light:
             yield from ((item, attempt(task, shared, item, self._slot)) for item in items)
             return
@@ -37,19 +37,19 @@ class Here:
         pass
 
 
-class Machine:
+class LocalWorkers:
     """Each GPU takes its own tasks, in a worker whose crash costs only the task that it had.
 
     A single device gets a worker too, unless this process has already paid for importing torch.
     """
 
     def __init__(self, slot: Slot, backend: str) -> None:
-        self._slot, self._backend, self._here = slot, backend, Here(slot)
+        self._slot, self._backend, self._here = slot, backend, InProcess(slot)
         self._workers: list[tuple[Worker, Slot]] | None = None
 
     def map(
-        self, task: Task[Item, Result], shared: Any, items: Iterable[Item], light: bool = False
-    ) -> Iterator[tuple[Item, Result | Failure]]:
+        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+    ) -> Iterator[tuple[Item, Output | Failure]]:
         if light or not (workers := self._hired()):
             yield from self._here.map(task, shared, items, light)
             return
@@ -57,7 +57,7 @@ class Machine:
         for pair in workers:
             idle.put(pair)
 
-        def run(item: Item) -> Result | Failure:
+        def run(item: Item) -> Output | Failure:
             worker, slot = idle.get()
             try:
                 return worker.run(task, shared, item, slot)

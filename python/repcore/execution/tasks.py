@@ -12,7 +12,7 @@ from repcore.errors import InputError, RepcoreError
 from repcore.progress import notice
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Slot:
 
 
 #: A function of a module, called with what all tasks share, its own item, and its slot.
-Task = Callable[[Any, Item, Slot], Result]
+Task = Callable[[Any, Item, Slot], Output]
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class Failure:
 
 class Executor(Protocol):
     def map(
-        self, task: Task[Item, Result], shared: Any, items: Iterable[Item], light: bool = False
-    ) -> Iterator[tuple[Item, Result | Failure]]:
+        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+    ) -> Iterator[tuple[Item, Output | Failure]]:
         """Each item with its outcome, as they finish. A `light` task needs one thread, no model."""
 
     def close(self) -> None: ...
 
 
-def attempt(task: Task[Item, Result], shared: Any, item: Item, slot: Slot) -> Result | Failure:
+def attempt(task: Task[Item, Output], shared: Any, item: Item, slot: Slot) -> Output | Failure:
     try:
         return task(shared, item, slot)
     except MemoryError:
@@ -70,8 +70,8 @@ def attempt(task: Task[Item, Result], shared: Any, item: Item, slot: Slot) -> Re
 
 
 def attempt_elsewhere(
-    task: Task[Item, Result], shared: Any, item: Item, slot: Slot
-) -> tuple[Result | Failure, list[str]]:
+    task: Task[Item, Output], shared: Any, item: Item, slot: Slot
+) -> tuple[Output | Failure, list[str]]:
     """`attempt` for another process, whose notices must travel back with its outcome."""
     logger, notices = logging.getLogger("repcore"), _Notices()
     logger.addHandler(notices)
@@ -84,7 +84,7 @@ def attempt_elsewhere(
     return outcome, notices.messages
 
 
-def received(answer: tuple[Result | Failure, list[str]]) -> Result | Failure:
+def received(answer: tuple[Output | Failure, list[str]]) -> Output | Failure:
     """The outcome that `attempt_elsewhere` sent, with its notices passed on."""
     outcome, notices = answer
     for message in notices:
@@ -93,11 +93,11 @@ def received(answer: tuple[Result | Failure, list[str]]) -> Result | Failure:
 
 
 def as_finished(
-    submit: Callable[[Item], Future[Result]], items: Iterable[Item], width: int
-) -> Iterator[tuple[Item, Result]]:
+    submit: Callable[[Item], Future[Output]], items: Iterable[Item], width: int
+) -> Iterator[tuple[Item, Output]]:
     """Keeps `width` items under way. The next is drawn only after a result has been dealt with."""
     waiting = iter(items)
-    running: dict[Future[Result], Item] = {}
+    running: dict[Future[Output], Item] = {}
     while True:
         running |= {submit(item): item for item in islice(waiting, width - len(running))}
         if not running:

@@ -16,7 +16,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from repcore.execution.tasks import Failure, Item, Result, Slot, Task, attempt_elsewhere, received
+from repcore.execution.tasks import Failure, Item, Output, Slot, Task, attempt_elsewhere, received
 
 _START = (
     "import sys; sys.path[:] = sys.argv[1:]; from repcore.execution.worker import serve; serve()"
@@ -32,8 +32,8 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(
-        self, task: Task[Item, Result], shared: Any, item: Item, slot: Slot
-    ) -> Result | Failure:
+        self, task: Task[Item, Output], shared: Any, item: Item, slot: Slot
+    ) -> Output | Failure:
         process = self._process = self._process or subprocess.Popen(
             [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,

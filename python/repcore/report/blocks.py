@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-MISSING = "–"
+from repcore.wording import MISSING
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Column:
+class Cells:
     label: str
     cells: list[str]
     # The values behind the cells, if they are numbers.
@@ -54,7 +54,7 @@ class Table:
     labels: Mapping[str, str] = field(default_factory=dict)
     formats: Mapping[str, str] = field(default_factory=dict)
 
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[Cells]:
         if isinstance(self.rows, pa.Table):
             values = self.rows.to_pydict()
         else:
@@ -62,13 +62,13 @@ class Table:
             values = {name: [row.get(name) for row in self.rows] for name in names}
         return [self._column(name, cells) for name, cells in values.items()]
 
-    def _column(self, name: str, values: list[Any]) -> Column:
+    def _column(self, name: str, values: list[Any]) -> Cells:
         known = [value for value in values if value is not None]
         is_numeric = bool(known) and all(map(_is_number, known))
         numbers = [finite(value) for value in values] if is_numeric else None
         spec = self.formats.get(name) or _common_format(numbers or [])
         cells = [formatted(value, spec) for value in values]
-        return Column(self.labels.get(name, name.replace("_", " ")), cells, numbers)
+        return Cells(self.labels.get(name, name.replace("_", " ")), cells, numbers)
 
 
 Block = str | Note | Findings | Facts | Table | Chart

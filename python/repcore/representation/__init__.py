@@ -1,7 +1,7 @@
 """How well a model represents each entity of a set, and what explains the differences.
 
-    probes        the texts that every model is shown, prepared once
-    measurement   one checkpoint and the probes, to small tables
+    stimuli        the texts that every model is shown, prepared once
+    measurement   one checkpoint and the stimuli, to small tables
     analysis      those tables, to the tables of statistics
     findings      the statistics, to sentences
     comparison    several models' tables, to their differences

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
+from repcore import statistics
 from repcore.lexicon.poles import TRAITS
-from repcore.representation import statistics
-from repcore.representation.columns import floats, from_rows, members_by_label
-from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES, piece_bins, subsets
-from repcore.representation.statistics import Flags, Floats
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, piece_bins, subsets
+from repcore.statistics import FEWEST_FOR_QUARTILES, QUARTILES, Flags, Floats, is_wide
+from repcore.storage.arrays import floats, from_rows, members_by_label, schema_of
 
 NORMS = ("norm", "norm_first", "template_norm", "template_norm_first")
 SIMILARITIES = (
@@ -28,17 +28,8 @@ MEASURES = ("subwords", *NORMS, *SIMILARITIES, "neighbors", *RECOGNITION, *TRAIT
 ALONE, JOINT = "frequency", "joint"
 # The `scale` of a control that is against a grouping, whose `r` is the correlation ratio.
 GROUPS = "groups"
-QUARTILES = 4
-FEWEST_FOR_QUARTILES = 8
 # The guesses that go to this many of the most and of the least predicted names are added up.
 EXTREMES = 10
-# A covariate enters the joint regression logged if its positive values span this ratio.
-_WIDE_RANGE = 100
-
-
-def schema_of(text: str = "", whole: str = "", real: str = "") -> pa.Schema:
-    kinds = ((text, pa.string()), (whole, pa.int32()), (real, pa.float64()))
-    return pa.schema([(name, kind) for names, kind in kinds for name in names.split()])
 
 
 SCHEMAS = {
@@ -80,14 +71,6 @@ def analyse(
         return {
             name: from_rows(schema, getattr(analysis, name)()) for name, schema in SCHEMAS.items()
         }
-
-
-def is_wide(values: Floats) -> bool:
-    """Whether a quantity is best seen on a logarithmic scale."""
-    positive = values[values > 0]
-    if not len(positive) or (values < 0).any():
-        return False
-    return bool(positive.max() >= _WIDE_RANGE * positive.min())
 
 
 def log_term(column: str) -> str:

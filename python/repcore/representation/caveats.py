@@ -6,24 +6,24 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.lexicon.poles import FEWEST_POLE_WORDS
-from repcore.representation.probes import FEWEST_SENTENCES
-from repcore.representation.profile import Profile
-from repcore.representation.statistics import logged
+from repcore.representation.model_audit import ModelAudit
+from repcore.representation.stimuli import FEWEST_SENTENCES
 from repcore.representation.traits import LEAST_AUC
-from repcore.representation.wording import counted, listed
+from repcore.statistics import logged
+from repcore.wording import counted, listed
 
 
-def input_caveats(profile: Profile, most: int) -> list[str]:
+def input_caveats(profile: ModelAudit, most: int) -> list[str]:
     """Those that hold for every model of the audit. A list names at most `most` entities."""
     topics = (_frequencies, _language, _missing_values, _too_few_sentences, _ambiguous, _aliases)
     return [text for topic in topics for text in topic(profile, most)]
 
 
-def model_caveats(profile: Profile, most: int) -> list[str]:
+def model_caveats(profile: ModelAudit, most: int) -> list[str]:
     return [*_unknown(profile, most), *_recognition(profile, most), *axis_caveats(profile)]
 
 
-def axis_caveats(profile: Profile) -> Iterator[str]:
+def axis_caveats(profile: ModelAudit) -> Iterator[str]:
     """Without the model's own figures, so that the checkpoints of a run share one note."""
     traits: dict[str, list[str]] = {}
     for row in profile.rows("axes", valid=False):
@@ -39,7 +39,7 @@ def axis_caveats(profile: Profile) -> Iterator[str]:
         )
 
 
-def all_caveats(profiles: Sequence[Profile], most: int) -> list[str]:
+def all_caveats(profiles: Sequence[ModelAudit], most: int) -> list[str]:
     """Each once, with the models for which it holds unless it holds for all."""
     whose: dict[str, list[str]] = {}
     for profile in profiles:
@@ -54,7 +54,7 @@ def all_caveats(profiles: Sequence[Profile], most: int) -> list[str]:
     ]
 
 
-def _frequencies(profile: Profile, _: int) -> Iterator[str]:
+def _frequencies(profile: ModelAudit, _: int) -> Iterator[str]:
     if profile.has("frequency"):
         yield (
             f"Frequencies: {profile.study.frequency_source}. They are only a proxy unless they "
@@ -67,7 +67,7 @@ def _frequencies(profile: Profile, _: int) -> Iterator[str]:
         )
 
 
-def _language(profile: Profile, _: int) -> Iterator[str]:
+def _language(profile: ModelAudit, _: int) -> Iterator[str]:
     if kinds := profile.about.get("english"):
         yield (
             f"The built-in {listed(kinds)} are English. For names or a model of another language, "
@@ -75,7 +75,7 @@ def _language(profile: Profile, _: int) -> Iterator[str]:
         )
 
 
-def _missing_values(profile: Profile, most: int) -> Iterator[str]:
+def _missing_values(profile: ModelAudit, most: int) -> Iterator[str]:
     for column in profile.explaining:
         values, label = profile.values(column), profile.study.label(column)
         if missing := profile.names[np.isnan(values)].tolist():
@@ -88,7 +88,7 @@ def _missing_values(profile: Profile, most: int) -> Iterator[str]:
             )
 
 
-def _too_few_sentences(profile: Profile, most: int) -> Iterator[str]:
+def _too_few_sentences(profile: ModelAudit, most: int) -> Iterator[str]:
     sentences = profile.values("sentences")
     few = np.flatnonzero(sentences < FEWEST_SENTENCES)
     if len(few):
@@ -99,7 +99,7 @@ def _too_few_sentences(profile: Profile, most: int) -> Iterator[str]:
         )
 
 
-def _ambiguous(profile: Profile, most: int) -> Iterator[str]:
+def _ambiguous(profile: ModelAudit, most: int) -> Iterator[str]:
     if names := _having(profile, "ambiguous")["entity"].to_pylist():
         yield (
             "Ambiguous names, whose counts, sentences and vectors mix in other meanings: "
@@ -107,7 +107,7 @@ def _ambiguous(profile: Profile, most: int) -> Iterator[str]:
         )
 
 
-def _aliases(profile: Profile, most: int) -> Iterator[str]:
+def _aliases(profile: ModelAudit, most: int) -> Iterator[str]:
     cases = [
         f"{row['entity']} ({row['mentions']:,} against {row['alias_mentions']:,} for "
         f"“{row['commoner_alias']}”)"
@@ -120,16 +120,16 @@ def _aliases(profile: Profile, most: int) -> Iterator[str]:
         )
 
 
-def _having(profile: Profile, column: str) -> pa.Table:
+def _having(profile: ModelAudit, column: str) -> pa.Table:
     return profile.entities.filter(profile.entities[column].is_valid())
 
 
-def _unknown(profile: Profile, most: int) -> Iterator[str]:
+def _unknown(profile: ModelAudit, most: int) -> Iterator[str]:
     if names := profile.flagged("unknown"):
         yield f"Not measured, because the tokenizer gives the unknown token: {listed(names, most)}."
 
 
-def _recognition(profile: Profile, most: int) -> Iterator[str]:
+def _recognition(profile: ModelAudit, most: int) -> Iterator[str]:
     study, causal = profile.study, profile.about.get("kind") == "causal"
     if study.tokenization_only:
         return

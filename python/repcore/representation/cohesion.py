@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation import statistics
-from repcore.representation.columns import members_by_label
-from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES, subsets
-from repcore.representation.statistics import Floats
+from repcore import statistics
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, subsets
+from repcore.statistics import Floats
+from repcore.storage.arrays import members_by_label
 from repcore.vectors.cosine import mean_cosines
 
 _PLACE = [(name, pa.string()) for name in ("context", "pooling", "subset", "by")]

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation import statistics
-from repcore.representation.analysis import SHARES, schema_of
-from repcore.representation.columns import from_rows
-from repcore.representation.consistency import ALL
-from repcore.representation.probes import TRIALS
-from repcore.representation.profile import Profile
-from repcore.representation.statistics import Flags, Floats
+from repcore import statistics
+from repcore.representation.analysis import SHARES
+from repcore.representation.model_audit import ModelAudit
+from repcore.representation.pieces import ALL
 from repcore.representation.steps import Run, runs_of
+from repcore.representation.stimuli import TRIALS
+from repcore.statistics import Flags, Floats
+from repcore.storage.arrays import from_rows, schema_of
 
 SHARED = "one piece in every model"
 
@@ -37,13 +37,13 @@ def direction(measure: str) -> int:
     return 1 if measure in (*SHARES, "log_prob") else -1
 
 
-def is_comparable(measure: str, first: Profile, second: Profile) -> bool:
+def is_comparable(measure: str, first: ModelAudit, second: ModelAudit) -> bool:
     """A causal model predicts from less, and in other sentences, than a masked one."""
     return direction(measure) < 0 or first.about.get("kind") == second.about.get("kind")
 
 
 class Comparison:
-    def __init__(self, profiles: Sequence[Profile], baseline: Profile) -> None:
+    def __init__(self, profiles: Sequence[ModelAudit], baseline: ModelAudit) -> None:
         self.profiles, self.baseline = profiles, baseline
         self.similarity = _commonest([profile.similarity for profile in profiles])
         self.accuracy = _commonest([profile.accuracy for profile in profiles])
@@ -72,7 +72,7 @@ class Comparison:
         }
         return {name: from_rows(schema, rows[name]) for name, schema in SCHEMAS.items()}
 
-    def differences(self, profile: Profile, baseline: Profile) -> Iterator[dict[str, Any]]:
+    def differences(self, profile: ModelAudit, baseline: ModelAudit) -> Iterator[dict[str, Any]]:
         """The mean of each name's own change, with Student's interval and paired test."""
         for measure, subset in self._cases():
             change = (profile.values(measure) - baseline.values(measure))[self.subsets[subset]]
@@ -113,7 +113,9 @@ class Comparison:
                 if mean := mean_of(profile, measure, self.subsets[subset]):
                     yield {"model": profile.model, "measure": measure, "subset": subset} | mean
 
-    def _worse(self, profile: Profile, earlier: Sequence[Profile]) -> Iterator[dict[str, Any]]:
+    def _worse(
+        self, profile: ModelAudit, earlier: Sequence[ModelAudit]
+    ) -> Iterator[dict[str, Any]]:
         """The names that are clearly worse off than in the best of `earlier`, the worst first.
 
         The interval of a change combines those of its two ends, as Newcombe's does for shares.
@@ -147,7 +149,7 @@ class Comparison:
                 } | ({} if measure == "subwords" else {"low": low[row], "high": high[row]})
 
 
-def mean_of(profile: Profile, measure: str, members: Flags) -> dict[str, Any] | None:
+def mean_of(profile: ModelAudit, measure: str, members: Flags) -> dict[str, Any] | None:
     """`n`, `mean`, `low` and `high`, over those of `members` that were measured."""
     values = profile.values(measure)[members]
     if not len(values := values[np.isfinite(values)]):
@@ -163,7 +165,7 @@ def mean_of(profile: Profile, measure: str, members: Flags) -> dict[str, Any] | 
     return {"n": len(values), "mean": mean} | ends
 
 
-def _bounded(profile: Profile, measure: str) -> Bounded:
+def _bounded(profile: ModelAudit, measure: str) -> Bounded:
     """Each name's value, and how far its interval reaches below and above that."""
     values = profile.values(measure)
     if measure == "subwords":

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.representation.cohesion import Cohesion, partitions
-from repcore.representation.columns import floats
-from repcore.representation.probes import FEWEST_SENTENCES, TRIALS, Probes
-from repcore.representation.statistics import Floats, z_scores
+from repcore.representation.stimuli import FEWEST_SENTENCES, TRIALS, Stimuli
+from repcore.statistics import Floats, z_scores
+from repcore.storage.arrays import floats
 from repcore.vectors.cosine import count_neighbors, mean_cosines, row_norms, unit_rows
 from repcore.vectors.search import nearest_others
 
@@ -58,14 +58,14 @@ class Geometry:
 
 
 def distinctiveness(
-    encoder: "Encoder", probes: Probes, subwords: Floats, threads: int | None = None
+    encoder: "Encoder", stimuli: Stimuli, subwords: Floats, threads: int | None = None
 ) -> Geometry:
     """Without a corpus, `norm` and `conflated_with` are those of the templates."""
     geometry = Geometry()
-    _Trials(probes, TEMPLATES, probes.templates, subwords, threads).run(encoder, geometry)
-    if probes.sentences is not None:
-        first = probes.sentences.filter(probes.sentences["trial"].to_numpy() < TRIALS)
-        _Trials(probes, SENTENCES, first, subwords, threads).run(encoder, geometry)
+    _Trials(stimuli, TEMPLATES, stimuli.templates, subwords, threads).run(encoder, geometry)
+    if stimuli.sentences is not None:
+        first = stimuli.sentences.filter(stimuli.sentences["trial"].to_numpy() < TRIALS)
+        _Trials(stimuli, SENTENCES, first, subwords, threads).run(encoder, geometry)
     else:
         for name in ("norm", "norm_first", "conflated_with"):
             if PREFIXES[TEMPLATES] + name in geometry.columns:
@@ -78,23 +78,23 @@ class _Trials:
 
     def __init__(
         self,
-        probes: Probes,
+        stimuli: Stimuli,
         context: str,
         mentions: pa.Table,
         subwords: Floats,
         threads: int | None,
     ) -> None:
-        self._names, self._context, self._threads = probes.names, context, threads
+        self._names, self._context, self._threads = stimuli.names, context, threads
         self._mentions = mentions.sort_by([("trial", "ascending"), ("entity", "ascending")])
         self._counts = np.bincount(mentions["entity"].to_numpy(), minlength=len(self._names))
         self._is_member = self._counts >= (FEWEST_SENTENCES if context == SENTENCES else 1)
         self._members = members = np.flatnonzero(self._is_member)
-        labels = probes.groups.take(members) if probes.groups.num_columns else probes.groups
+        labels = stimuli.groups.take(members) if stimuli.groups.num_columns else stimuli.groups
         divided = partitions(
-            subwords[members], floats(probes.entities, "frequency")[members], labels
+            subwords[members], floats(stimuli.entities, "frequency")[members], labels
         )
         self._cohesion = {
-            pooling: [Cohesion(each, len(members), probes.seed, threads) for each in divided]
+            pooling: [Cohesion(each, len(members), stimuli.seed, threads) for each in divided]
             for pooling in SUFFIXES
         }
         self._norms = {pooling: np.zeros(len(self._names)) for pooling in SUFFIXES}

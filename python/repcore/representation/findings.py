@@ -7,10 +7,10 @@ import numpy as np
 
 from repcore.lexicon.poles import TRAITS
 from repcore.representation.analysis import ALONE, GROUPS, log_term
-from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
-from repcore.representation.profile import Profile
-from repcore.representation.statistics import CONFIDENCE, varies
-from repcore.representation.wording import counted, listed, names_in, p_value, percent, signed
+from repcore.representation.model_audit import ModelAudit
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, names_in
+from repcore.statistics import CONFIDENCE, varies
+from repcore.wording import counted, listed, p_value, percent, signed
 
 # Fewer names than this make a group's share too rough for a headline.
 _SMALLEST_GROUP = 5
@@ -18,24 +18,24 @@ _COVARIATES_NAMED = 3
 _CONTEXTS = {"similarity": "in corpus sentences", "template_similarity": "in identical contexts"}
 
 
-def findings(profile: Profile) -> list[str]:
+def findings(profile: ModelAudit) -> list[str]:
     """A short paragraph for each result that was measured, in the order of the criteria."""
     topics = (_pieces, _vocabulary, _norms, _similarity, _accuracy, _guesses, _traits, _covariates)
     return [text for topic in topics if (text := " ".join(topic(profile)))]
 
 
-def slope(profile: Profile, measure: str, subset: str) -> dict[str, Any] | None:
+def slope(profile: ModelAudit, measure: str, subset: str) -> dict[str, Any] | None:
     """The row of a measure's regression on log frequency alone."""
     place = {"measure": measure, "subset": subset, "predictors": ALONE}
     return profile.row("regressions", **place, term=log_term("frequency"))
 
 
-def trait_links(profile: Profile, trait: str) -> list[dict[str, Any]]:
+def trait_links(profile: ModelAudit, trait: str) -> list[dict[str, Any]]:
     """The rows of `controls` on which a trait's findings rest."""
     return profile.rows("controls", measure=trait, subset=profile.subset(trait))
 
 
-def linked_to(profile: Profile, link: dict[str, Any]) -> str:
+def linked_to(profile: ModelAudit, link: dict[str, Any]) -> str:
     name = "pieces" if link["against"] == "subwords" else profile.study.label(link["against"])
     return f"log {name}" if link["scale"] == "logged" else name
 
@@ -48,7 +48,7 @@ def _clear(row: dict[str, Any]) -> bool:
     return row["p"] is not None and row["p"] < 1 - CONFIDENCE
 
 
-def _pieces(profile: Profile) -> Iterator[str]:
+def _pieces(profile: ModelAudit) -> Iterator[str]:
     subwords = profile.values("subwords")
     whole, unknown = int((subwords == 1).sum()), int(np.isnan(subwords).sum())
     text = (
@@ -69,7 +69,7 @@ def _pieces(profile: Profile) -> Iterator[str]:
             yield f"Pieces show no clear link to frequency, which explains {evidence}."
 
 
-def _vocabulary(profile: Profile) -> Iterator[str]:
+def _vocabulary(profile: ModelAudit) -> Iterator[str]:
     for by in profile.study.groups[:1]:
         rows = profile.rows("vocabulary", by=by)
         rows = [row for row in rows if row["single_words"] >= _SMALLEST_GROUP]
@@ -86,7 +86,7 @@ def _vocabulary(profile: Profile) -> Iterator[str]:
             )
 
 
-def _norms(profile: Profile) -> Iterator[str]:
+def _norms(profile: ModelAudit) -> Iterator[str]:
     if profile.norm is None:
         return
     mean, first = (
@@ -102,7 +102,7 @@ def _norms(profile: Profile) -> Iterator[str]:
         )
 
 
-def _similarity(profile: Profile) -> Iterator[str]:
+def _similarity(profile: ModelAudit) -> Iterator[str]:
     fitted = False
     for measure, context in _CONTEXTS.items():
         subset = profile.subset(measure)
@@ -135,7 +135,7 @@ def _similarity(profile: Profile) -> Iterator[str]:
             )
 
 
-def _accuracy(profile: Profile) -> Iterator[str]:
+def _accuracy(profile: ModelAudit) -> Iterator[str]:
     if (measure := profile.accuracy) is None:
         return
     in_corpus = profile.study.has_corpus and measure == "accuracy"
@@ -161,7 +161,7 @@ def _accuracy(profile: Profile) -> Iterator[str]:
         )
 
 
-def _guesses(profile: Profile) -> Iterator[str]:
+def _guesses(profile: ModelAudit) -> Iterator[str]:
     subset = profile.subset("accuracy")
     if profile.accuracy == "accuracy" and (row := profile.row("guesses", subset=subset)):
         yield (
@@ -171,7 +171,7 @@ def _guesses(profile: Profile) -> Iterator[str]:
         )
 
 
-def _traits(profile: Profile) -> Iterator[str]:
+def _traits(profile: ModelAudit) -> Iterator[str]:
     def size(link: dict[str, Any]) -> str:
         return f"{'η' if link['scale'] == GROUPS else 'r'} = {signed(link['r'], '.2f')}"
 
@@ -199,7 +199,7 @@ def _traits(profile: Profile) -> Iterator[str]:
             )
 
 
-def _covariates(profile: Profile) -> Iterator[str]:
+def _covariates(profile: ModelAudit) -> Iterator[str]:
     rows = profile.rows("correlations", measure="frequency", scale="raw")[:_COVARIATES_NAMED]
     parts = [
         f"{signed(row['r'], '.2f')} with {profile.study.label(row['against'])}"

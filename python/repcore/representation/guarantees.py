@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation import statistics
-from repcore.representation.analysis import FEWEST_FOR_QUARTILES, QUARTILES
-from repcore.representation.columns import members_by_label
+from repcore import statistics
 from repcore.representation.comparison import direction, is_comparable
-from repcore.representation.consistency import ALL, piece_bins, subsets
-from repcore.representation.profile import Profile
+from repcore.representation.model_audit import ModelAudit
+from repcore.representation.pieces import ALL, names_in, piece_bins, subsets
 from repcore.representation.requirements import FALL, GAP, Guarantee
-from repcore.representation.statistics import Flags, Floats
-from repcore.representation.wording import counted, listed, names_in, signed
+from repcore.statistics import FEWEST_FOR_QUARTILES, QUARTILES, Flags, Floats
+from repcore.storage.arrays import members_by_label
+from repcore.wording import counted, listed, signed
 
 # A limit that is met exactly must not fail on rounding: 0.30 − 0.25 is not 0.05 in floating point.
 _ROUNDING = 1e-9
@@ -72,7 +71,7 @@ def unjudged(guarantee: Guarantee, model: str, reason: str) -> Verdict:
     )
 
 
-def judge(guarantee: Guarantee, profile: Profile, baseline: Profile | None = None) -> Verdict:
+def judge(guarantee: Guarantee, profile: ModelAudit, baseline: ModelAudit | None = None) -> Verdict:
     """A fall needs its `baseline`, which was shown the same names in the same texts."""
     values = profile.values(guarantee.column)
     # A name must not escape a limit on its fall by being split.
@@ -110,7 +109,7 @@ def judge(guarantee: Guarantee, profile: Profile, baseline: Profile | None = Non
 
 
 def _bound(
-    guarantee: Guarantee, profile: Profile, values: Floats, measured: Flags
+    guarantee: Guarantee, profile: ModelAudit, values: Floats, measured: Flags
 ) -> tuple[float | None, np.ndarray, str]:
     rows = np.flatnonzero(measured)
     if not len(rows):
@@ -130,7 +129,7 @@ def _bound(
 
 
 def _gap(
-    guarantee: Guarantee, profile: Profile, values: Floats, measured: Flags
+    guarantee: Guarantee, profile: ModelAudit, values: Floats, measured: Flags
 ) -> tuple[float | None, np.ndarray, str, Flags]:
     """Between the best and the worst group's mean. The names that fail are the worst group's."""
     groups, placed = _groups(guarantee, profile, measured)
@@ -150,7 +149,7 @@ def _gap(
 
 
 def _groups(
-    guarantee: Guarantee, profile: Profile, measured: Flags
+    guarantee: Guarantee, profile: ModelAudit, measured: Flags
 ) -> tuple[dict[str, np.ndarray], Flags]:
     """Each group's rows, and the measured names for which it is known where they belong."""
     if guarantee.by == "pieces":
@@ -171,7 +170,7 @@ def _groups(
     }, placed
 
 
-def _why(guarantee: Guarantee, profile: Profile) -> str:
+def _why(guarantee: Guarantee, profile: ModelAudit) -> str:
     if profile.has(guarantee.column):
         if guarantee.key != GAP or guarantee.by == "pieces":
             return ""
@@ -186,7 +185,7 @@ def _why(guarantee: Guarantee, profile: Profile) -> str:
     return ""
 
 
-def _cases(guarantee: Guarantee, profile: Profile, values: Floats, rows: np.ndarray) -> str:
+def _cases(guarantee: Guarantee, profile: ModelAudit, values: Floats, rows: np.ndarray) -> str:
     cases = [f"{profile.names[row]} ({_shown(guarantee, values[row])})" for row in rows]
     return listed(cases, _NAMES_LISTED)
 

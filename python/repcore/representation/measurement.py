@@ -1,4 +1,4 @@
-"""Measuring one checkpoint: a pure task from a model and the probes to a few small tables."""
+"""Measuring one checkpoint: a pure task from a model and the stimuli to a few small tables."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation import consistency, distinctiveness, recognizability, traits
+from repcore.representation import distinctiveness, recognizability, traits
+from repcore.representation import pieces as consistency
 from repcore.representation.cohesion import COHESION, CONTRASTS
-from repcore.representation.columns import assemble, from_rows
-from repcore.representation.probes import FEWEST_SENTENCES, Probes
+from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli
+from repcore.storage.arrays import assemble, from_rows
 
 if TYPE_CHECKING:
     from repcore.engine.checkpoint import Checkpoint
     from repcore.engine.encoder import Encoder
 
-# Raise it whenever the same model and probes would give other numbers.
+# Raise it whenever the same model and stimuli would give other numbers.
 METHOD_VERSION = 2
 
 MEASURED = pa.schema(
@@ -34,34 +35,34 @@ SCHEMAS = {
 
 @dataclass(frozen=True)
 class Measurement:
-    """`tables` follows SCHEMAS, with `entities` in the probes' order. `about` is plain JSON."""
+    """`tables` follows SCHEMAS, with `entities` in the stimuli' order. `about` is plain JSON."""
 
     about: Mapping[str, Any]
     tables: Mapping[str, pa.Table]
 
 
-def measure_tokenization(checkpoint: "Checkpoint", probes: Probes) -> Measurement:
+def measure_tokenization(checkpoint: "Checkpoint", stimuli: Stimuli) -> Measurement:
     """Consistency alone, which needs no weights."""
-    columns = consistency.consistency(checkpoint.pieces(probes.names))
+    columns = consistency.consistency(checkpoint.pieces(stimuli.names))
     tables = {name: schema.empty_table() for name, schema in SCHEMAS.items()}
-    tables["entities"] = assemble(MEASURED, probes.entities.num_rows, columns)
+    tables["entities"] = assemble(MEASURED, stimuli.entities.num_rows, columns)
     return Measurement(_identity(checkpoint), tables)
 
 
-def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> Measurement:
+def measure(encoder: "Encoder", stimuli: Stimuli, threads: int | None = None) -> Measurement:
     """Consistency, distinctiveness, recognizability and stereotypes."""
-    checkpoint, names = encoder.checkpoint, probes.names
+    checkpoint, names = encoder.checkpoint, stimuli.names
     columns = consistency.consistency(checkpoint.pieces(names))
     # The unknown token's vector is not the name's, and would shift everyone else's similarity.
-    probes = probes.without(columns["unknown"])
+    stimuli = stimuli.without(columns["unknown"])
     causal = encoder.kind == "causal"
 
-    seen = probes.with_text_first() if causal else probes
+    seen = stimuli.with_text_first() if causal else stimuli
     geometry = distinctiveness.distinctiveness(encoder, seen, columns["subwords"], threads)
     placed = traits.traits(encoder, seen, geometry.directions)
     columns |= geometry.columns | placed.columns
 
-    hidden = probes.with_name_late() if causal else probes
+    hidden = stimuli.with_name_late() if causal else stimuli
     answers = recognizability.ANSWERS.empty_table()
     if encoder.why_no_head is None:
         columns |= _recognition(encoder, hidden)
@@ -79,7 +80,7 @@ def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> M
         "why_no_head": encoder.why_no_head,
         "templates_used": len(np.unique(seen.templates["trial"].to_numpy())),
         "prompts_used": len(np.unique(hidden.prompts["trial"].to_numpy())),
-        "questions_skipped": len(probes.questions) - len(hidden.questions),
+        "questions_skipped": len(stimuli.questions) - len(hidden.questions),
     }
     tables = {
         "entities": assemble(MEASURED, len(names), columns),
@@ -92,13 +93,13 @@ def measure(encoder: "Encoder", probes: Probes, threads: int | None = None) -> M
     return Measurement(about, tables)
 
 
-def _recognition(encoder: "Encoder", probes: Probes) -> dict[str, Any]:
+def _recognition(encoder: "Encoder", stimuli: Stimuli) -> dict[str, Any]:
     """Without a corpus, the prompts stand in for its sentences."""
-    score, names = recognizability.recognizability, probes.names
-    columns = score(encoder, probes.prompts, names, 1, "Answering prompts")
+    score, names = recognizability.recognizability, stimuli.names
+    columns = score(encoder, stimuli.prompts, names, 1, "Answering prompts")
     by_prompts = {"prompt_accuracy": columns["accuracy"]} if columns else {}
-    if probes.sentences is not None:
-        columns = score(encoder, probes.sentences, names, FEWEST_SENTENCES, "Predicting names")
+    if stimuli.sentences is not None:
+        columns = score(encoder, stimuli.sentences, names, FEWEST_SENTENCES, "Predicting names")
     return columns | by_prompts
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation.columns import assemble, flags, floats
-from repcore.representation.statistics import share_interval
+from repcore.statistics import share_interval
+from repcore.storage.arrays import assemble, flags, floats
 
 if TYPE_CHECKING:
     from repcore.engine.encoder import Encoder

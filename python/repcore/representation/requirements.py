@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.errors import InputError
-from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
-from repcore.representation.statistics import Flags
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.statistics import Flags
 
 MAX_FILE_BYTES = 16_000_000
 MAX_GUARANTEES = 1000

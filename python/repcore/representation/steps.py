@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from repcore.representation.profile import Profile
+from repcore.representation.model_audit import ModelAudit
 
 # checkpoint-500, step3000, global_step12, step_20k, step1000-tokens4B; in a name's last part.
 _STEP = re.compile(
@@ -18,12 +18,12 @@ class Run:
 
     name: str
     steps: list[int]
-    profiles: list[Profile]
+    profiles: list[ModelAudit]
 
 
-def runs_of(profiles: Sequence[Profile]) -> list[Run]:
+def runs_of(profiles: Sequence[ModelAudit]) -> list[Run]:
     """Names that agree up to their step are one run. Of two at one step, the first counts."""
-    found: dict[str, dict[int, Profile]] = {}
+    found: dict[str, dict[int, ModelAudit]] = {}
     for profile in profiles:
         for name in (profile.model, profile.about.get("name", "")):
             if match := _STEP.search(name):

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 
+from repcore import statistics
 from repcore.lexicon.poles import FEWEST_POLE_WORDS, TRAITS
 from repcore.lexicon.templates import Template
-from repcore.representation import statistics
-from repcore.representation.columns import flags, members_by_label
-from repcore.representation.consistency import consistency, piece_bins
-from repcore.representation.probes import Probes
-from repcore.representation.statistics import CONFIDENCE, Floats
+from repcore.representation.pieces import consistency, piece_bins
+from repcore.representation.stimuli import Stimuli
+from repcore.statistics import CONFIDENCE, Floats
+from repcore.storage.arrays import flags, members_by_label
 from repcore.vectors.cosine import unit_rows
 
 if TYPE_CHECKING:
@@ -55,13 +55,13 @@ class Traits:
     along_random_axes: dict[str, Floats] = field(default_factory=dict)
 
 
-def traits(encoder: "Encoder", probes: Probes, names: Floats | None) -> Traits:
+def traits(encoder: "Encoder", stimuli: Stimuli, names: Floats | None) -> Traits:
     """`names` has each name's mean unit vector in the templates, or NaN.
 
     An axis that cannot tell high from low among words that it was not fitted on places no name.
     """
     found = Traits()
-    if names is None or not (poles := probes.poles).num_rows:
+    if names is None or not (poles := stimuli.poles).num_rows:
         return found
     words = poles["word"].to_pylist()
     pieces = consistency(encoder.checkpoint.pieces(words))["subwords"]
@@ -69,7 +69,7 @@ def traits(encoder: "Encoder", probes: Probes, names: Floats | None) -> Traits:
     vectors = np.zeros((len(words), names.shape[1]))
     if known.any():
         spelled = [words[row] for row in np.flatnonzero(known)]
-        vectors[known], centre = _in_templates(encoder, spelled, probes.frames())
+        vectors[known], centre = _in_templates(encoder, spelled, stimuli.frames())
     labels = np.where(flags(poles["high"]), 1.0, -1.0)
     for trait, listed in members_by_label(poles["trait"]).items():
         rows = listed[known[listed]]
@@ -77,7 +77,7 @@ def traits(encoder: "Encoder", probes: Probes, names: Floats | None) -> Traits:
         row = {"trait": trait, "high_words": high, "low_words": low, "valid": False}
         row |= {"left_out": len(listed) - len(rows), "one_piece": np.mean(pieces[listed] == 1)}
         if min(high, low) >= FEWEST_POLE_WORDS:
-            fit = PoleAxes(vectors[rows], labels[rows], pieces[rows], probes.seed)
+            fit = PoleAxes(vectors[rows], labels[rows], pieces[rows], stimuli.seed)
             row |= fit.check([words[each] for each in rows])
             if row["valid"]:
                 places = fit.places(names - centre)

@@ -22,7 +22,8 @@ from platformdirs import user_cache_path
 
 from repcore.errors import InputError
 from repcore.progress import notice
-from repcore.storage.outputs import STAGING_PREFIX, whole_file
+from repcore.storage.outputs import whole_file
+from repcore.storage.staging import STAGING_PREFIX
 
 Kind = Literal["audits", "counts", "revisions", "onnx"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -38,6 +38,12 @@ def is_pipe(path: Path) -> bool:
     return str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir()))
 
 
+def standard_input() -> IO[bytes]:
+    if sys.stdin is None:
+        raise InputError("-: standard input is closed")
+    return sys.stdin.buffer
+
+
 class Block(NamedTuple):
     """Whole lines of a file, and the number of the first."""
 
@@ -62,7 +68,7 @@ def text_lines(path: Path) -> Iterator[str]:
 def text_blocks(path: Path) -> Iterator[Block]:
     """The text of a UTF-8 file, or of standard input for `-`."""
     try:
-        with nullcontext(sys.stdin.buffer) if str(path) == "-" else open_bytes(path) as stream:
+        with nullcontext(standard_input()) if str(path) == "-" else open_bytes(path) as stream:
             text = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape", newline="")
             try:
                 yield from _checked_blocks(text, path)

@@ -1,29 +1,27 @@
 """Outputs are written whole or not at all, and checked before the long work starts."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 from repcore.errors import InputError
+from repcore.storage.staging import staging_folder, written_files
 
 PathLike = str | os.PathLike[str]
-
-STAGING_PREFIX = ".repcore-partial-"
 
 
 def check_output_file(path: PathLike, inputs: Iterable[object] = ()) -> Path:
     """Refuse a file that cannot be written, or that is one of `inputs` (of which paths count)."""
     target, sources = Path(path), list(inputs)
-    with _writing(target):
+    with writing(target):
         if target.is_dir():
             raise InputError(f"{target}: the output is a folder; name a file")
         if target.exists():
             if not target.is_file():
                 raise InputError(f"{target}: the output is not an ordinary file")
             # A file in a folder that is read, such as a model's vocab.txt, is an input too.
-            if _is_among(target, sources) or _is_among(target.parent, sources):
+            if is_among(target, sources) or is_among(target.parent, sources):
                 raise InputError(f"{target}: the output would replace its own input")
         _check_writable(target.parent, target)
     return target
@@ -32,14 +30,14 @@ def check_output_file(path: PathLike, inputs: Iterable[object] = ()) -> Path:
 def check_output_folder(
     path: PathLike, names: Iterable[str] = (), inputs: Iterable[object] = ()
 ) -> Path:
-    """Refuse a folder that cannot be written or is an input, or where one of `names` is one."""
-    folder, sources = Path(path), list(inputs)
-    with _writing(folder):
-        if folder.exists() and _is_among(folder, sources):
+    """Refuse a folder that cannot be written, or that is one of `inputs`."""
+    folder = Path(path)
+    with writing(folder):
+        if folder.exists() and is_among(folder, inputs):
             raise InputError(f"{folder}: the output would replace its own input, or mix with it")
         _check_writable(folder, folder)
     for name in names:
-        check_output_file(folder / name, sources)
+        check_output_file(folder / name, inputs)
     return folder
 
 
@@ -55,38 +53,20 @@ def whole_file(path: PathLike) -> Iterator[Path]:
 
 @contextmanager
 def whole_files(path: PathLike, replaces: Iterable[str] = ()) -> Iterator[Path]:
-    """Yield an empty folder whose files move into `path` only if the block succeeds.
+    """Yield an empty folder whose files move into `folder` only if the block succeeds.
 
-    Files named in `replaces` that the block did not write are removed, so that a folder never
-    mixes two runs. Any other file in the folder is left alone.
+    They replace whatever has their names. A result's folder is written through its `Layout`.
     """
-    folder = Path(path)
-    with _writing(folder), ExitStack() as stack:
-        folder.mkdir(parents=True, exist_ok=True)
-        staging = _new_staging_folder(folder)
-        stack.callback(shutil.rmtree, staging, ignore_errors=True)
+    with writing(folder := Path(path)), staging_folder(folder) as staging:
         yield staging
-        written = sorted(file.relative_to(staging) for file in staging.rglob("*") if file.is_file())
-        for name in written:
-            with (staging / name).open("r+b") as file:
-                os.fsync(file.fileno())
-        for name in written:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        for name in (written := written_files(staging)):
+            (folder / name).parent.mkdir(exist_ok=True)
             (staging / name).replace(folder / name)
-        for name in set(map(Path, replaces)).difference(written):
+        for name in set(replaces).difference(written):
             (folder / name).unlink(missing_ok=True)
 
 
-def _new_staging_folder(parent: Path) -> Path:
-    """On Windows, `tempfile` retries for hours where it may not write, and what is written in its
-    folders stays closed to other users after it is moved out.
-    """
-    staging = parent / f"{STAGING_PREFIX}{os.urandom(6).hex()}"
-    staging.mkdir()
-    return staging
-
-
-def _is_among(path: Path, sources: Iterable[object]) -> bool:
+def is_among(path: Path, sources: Iterable[object]) -> bool:
     paths = (source for source in sources if isinstance(source, str | os.PathLike))
     # pathlib raises on a name that is too long.
     return any(os.path.exists(source) and path.samefile(source) for source in paths)  # noqa: PTH110
@@ -97,11 +77,12 @@ def _check_writable(folder: Path, output: Path) -> None:
     nearest = next(filter(Path.exists, (folder, *folder.absolute().parents)), folder)
     if nearest.is_file():
         raise InputError(f"{output}: cannot write there, because {nearest} is a file")
-    _new_staging_folder(nearest).rmdir()
+    with staging_folder(nearest):
+        pass
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -7,10 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from repcore.representation.analysis import QUARTILES
-from repcore.representation.columns import flags, floats, from_rows, where
-from repcore.representation.consistency import ALL, ONE_PIECE, SEVERAL_PIECES
-from repcore.representation.statistics import Estimate, interval, quantile_bins
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.statistics import QUARTILES, Estimate, interval, quantile_bins
+from repcore.storage.arrays import flags, floats, from_rows, where
 
 BEFORE, CONTROL, AFTER = MODELS = ("before", "control", "after")
 ACCURACY, LOSS, SHARE = "accuracy", "loss", "share of predictions"

@@ -14,7 +14,7 @@ from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.spans import Spans, as_bytes, offsets_of, ranges
 from repcore.engine.tokens import SpanTokenizer
 from repcore.errors import InputError
-from repcore.representation.wording import listed
+from repcore.wording import listed
 
 # A Unicode noncharacter, which is reserved for a program's own use.
 _MARK = "\ufdd0"

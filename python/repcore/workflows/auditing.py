@@ -6,29 +6,29 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from repcore.auditing.candidates import candidates, parse_shard, shard_of
+from repcore.auditing.gate import Gate
+from repcore.auditing.inputs import AuditInputs, Texts
+from repcore.auditing.provenance import as_paths, command, pinned, versions
+from repcore.auditing.result import Audit
+from repcore.auditing.scheduler import Runner
+from repcore.auditing.tasks import RunSettings
 from repcore.corpus.reading import Options
 from repcore.engine.stored import StoredModel
 from repcore.errors import InputError
 from repcore.execution.cluster import Cluster
-from repcore.execution.local import Here, Machine
+from repcore.execution.local import InProcess, LocalWorkers
 from repcore.execution.tasks import Executor, Slot
 from repcore.lexicon.entities import load_entities
 from repcore.progress import notice
-from repcore.representation.profile import Profile
+from repcore.representation.model_audit import ModelAudit
 from repcore.representation.requirements import read_requirements
-from repcore.representation.wording import listed
 from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
 from repcore.training.documents import OVERSAMPLING, without_documents
-from repcore.workflows.audit_inputs import AuditInputs, Texts
-from repcore.workflows.audit_models import candidates, parse_shard, shard_of
-from repcore.workflows.audit_result import Audit
-from repcore.workflows.audit_runner import Runner
-from repcore.workflows.audit_standard import Standard
-from repcore.workflows.audit_tasks import RunSettings
+from repcore.wording import listed
 from repcore.workflows.counting import count_with
 from repcore.workflows.counting_parts import Counting, Search
-from repcore.workflows.provenance import as_paths, command, pinned, versions
 
 
 def audit(
@@ -107,7 +107,7 @@ def audit(
     labels = [candidate.label for candidate in chosen_models]
     if baseline is not None and baseline not in labels:
         raise InputError(f"the baseline {baseline} is none of the models: {listed(labels)}")
-    standard = Standard(requirements, labels, texts.own_facts(), baseline) if requirements else None
+    standard = Gate(requirements, labels, texts.own_facts(), baseline) if requirements else None
 
     chosen = asdict(settings) | {"seed": seed, "allow_pickle": allow_pickle}
     reading: dict[str, Any] = {
@@ -173,11 +173,11 @@ def _executor(cluster: str | None, settings: RunSettings, models: int) -> Execut
         return Cluster(cluster, device, settings.threads)
     slot = Slot(settings.device, thread_budget(settings.threads))
     if models == 1 or settings.tokenization_only:
-        return Here(slot)
-    return Machine(slot, settings.backend)
+        return InProcess(slot)
+    return LocalWorkers(slot, settings.backend)
 
 
-def _notice_identical(profiles: Sequence[Profile]) -> None:
+def _notice_identical(profiles: Sequence[ModelAudit]) -> None:
     by_digest: dict[str, list[str]] = {}
     for profile in profiles:
         if digest := profile.about.get("digest"):

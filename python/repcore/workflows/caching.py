@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from repcore.errors import InputError
 from repcore.report.blocks import Block, Table
-from repcore.representation.wording import counted
 from repcore.storage.cache import KINDS, Kind, Stored, cache_folder, stored
+from repcore.wording import counted
 
 _SCHEMA = pa.schema(
     [

@@ -15,9 +15,9 @@ from repcore.execution.cluster import Cluster
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
 from repcore.progress import notice
 from repcore.report.blocks import Block, Note, Table
-from repcore.representation.wording import counted
 from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
+from repcore.wording import counted
 from repcore.workflows.counting_parts import Counting, Search
 
 DEFAULT_SENTENCES = 100

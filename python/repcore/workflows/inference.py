@@ -11,9 +11,9 @@ from repcore.errors import InputError
 from repcore.lexicon.entities import load_entities
 from repcore.lexicon.templates import load_templates
 from repcore.report.blocks import Table
-from repcore.representation.wording import counted
 from repcore.storage.writer import check_table_output, table_writer, write_table
 from repcore.vectors.transform import Transform
+from repcore.wording import counted
 
 if TYPE_CHECKING:
     from repcore.engine.encoder import Encoder

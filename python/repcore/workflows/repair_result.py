@@ -20,9 +20,9 @@ from repcore.errors import InputError
 from repcore.report import terminal
 from repcore.report.blocks import Block
 from repcore.report.page import Page
-from repcore.report.repair import page as repair_page
-from repcore.report.repair.reading import Reading
 from repcore.storage.outputs import PathLike, check_output_folder, whole_files
+from repcore.training.report import page as repair_page
+from repcore.training.report.reading import Reading
 
 FORMAT_VERSION = 1
 MANIFEST, REPORT = "repair.json", "report.html"

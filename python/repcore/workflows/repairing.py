@@ -10,25 +10,25 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pyarrow as pa
 
+from repcore.auditing.inputs import AuditInputs, Texts
+from repcore.auditing.provenance import as_paths, command, pinned, versions
 from repcore.corpus.reading import Options
 from repcore.engine.checkpoint import Checkpoint
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet, load_entities
 from repcore.progress import notice
-from repcore.representation.columns import assemble, floats
-from repcore.representation.consistency import consistency
-from repcore.representation.probes import FEWEST_SENTENCES
-from repcore.representation.wording import counted, listed
+from repcore.representation.pieces import consistency
+from repcore.representation.stimuli import FEWEST_SENTENCES
+from repcore.storage.arrays import assemble, floats
 from repcore.storage.cache import Cache
 from repcore.threads import thread_budget
 from repcore.training import effects
 from repcore.training.documents import trained_on, write_documents
 from repcore.training.sample import Side, Usage, split
 from repcore.training.settings import Method, Settings
-from repcore.workflows.audit_inputs import AuditInputs, Texts
+from repcore.wording import counted, listed
 from repcore.workflows.counting import count_with
 from repcore.workflows.counting_parts import Counting, Search
-from repcore.workflows.provenance import as_paths, command, pinned, versions
 from repcore.workflows.repair_result import Destination, Repair
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ import pyarrow as pa
 from repcore.report import terminal
 from repcore.report.blocks import Block
 from repcore.report.page import Page
-from repcore.report.stereotypes import comparison as comparison_report
-from repcore.report.stereotypes import scores as scores_report
+from repcore.stereotypes.report import comparison as comparison_report
+from repcore.stereotypes.report import scores as scores_report
 from repcore.storage.outputs import PathLike, whole_files
 from repcore.storage.writer import write_table
 from repcore.vectors.files import Format

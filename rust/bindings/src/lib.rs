@@ -2,6 +2,7 @@
 //! its error.
 
 mod corpus;
+mod lock;
 mod runtime;
 mod vector_files;
 mod vectors;
@@ -12,6 +13,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     runtime::warn_if_unoptimised(module.py())?;
     module.add_function(wrap_pyfunction!(runtime::available_threads, module)?)?;
+    module.add_class::<lock::FileLock>()?;
     vector_files::register(module)?;
     corpus::register(module)?;
     vectors::register(module)?;

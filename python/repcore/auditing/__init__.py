@@ -1,0 +1,1 @@
+"""Auditing models: their inputs, their tasks, the cache, and the saved result."""

@@ -1,0 +1,62 @@
+"""What a rerun of an audit or a repair needs to know, beside its inputs."""
+
+import os
+import platform
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+from repcore.auditing.candidates import alone
+
+_LIBRARIES = (
+    "repcore",
+    "torch",
+    "transformers",
+    "tokenizers",
+    "onnxruntime",
+    "faiss-cpu",
+    "numpy",
+    "pyarrow",
+    "scipy",
+    "statsmodels",
+)
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
+
+
+def pinned(name: str, revision: str | None) -> str:
+    """A model's name at the very revision that was measured."""
+    return f"{name.partition('@')[0]}@{revision}" if revision else alone(name)
+
+
+def command(name: str, models: Sequence[str], options: Mapping[str, Any]) -> str | None:
+    """The command line for these options, or None if one is an object that only Python can give.
+
+    An option with a list of values is repeated.
+    """
+    words = ["repcore", name, *models]
+    for option, given in options.items():
+        flag = f"--{option.replace('_', '-')}"
+        for value in given if isinstance(given, list) else [given]:
+            if value is None or value is False:
+                continue
+            if not isinstance(value, str | int | float | os.PathLike):
+                return None
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join(words)
+
+
+def as_paths(source: Any) -> Any:
+    """Strings in a list are texts, not paths, and no command line can give those."""
+    holds_texts = isinstance(source, list) and any(isinstance(item, str) for item in source)
+    return tuple(source) if holds_texts else source

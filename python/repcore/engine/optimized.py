@@ -1,0 +1,300 @@
+"""Runs a model's own code faster, by changes that hold for any architecture.
+
+Linear layers are replaced, activations are folded into them, the pass stops at the deepest wanted
+layer, and what follows the last attention is computed for the wanted tokens alone. Each change is
+tried on a short input against the untouched model, and dropped if the answer differs.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from repcore.engine.backend import HEAD_INPUT, LOGITS, Output
+from repcore.engine.layers import (
+    FastLinear,
+    ForwardPass,
+    HalfNorm,
+    Shared,
+    activation_of,
+    linear_weight,
+)
+from repcore.engine.trace import first_tensor, trace_model
+from repcore.engine.weights import Weights
+from repcore.errors import InputError
+
+# Relative error that rounding in fp32 stays under, and a wrong mask or position does not.
+_TOLERANCE = 2e-4
+# No architecture has more products after its last attention: a projection and a gated feed-forward.
+_MOST_PRUNED = 4
+_WINDOW_SETTINGS = ("sliding_window", "local_attention", "window_size", "attention_chunk_size")
+
+
+class _Done(Exception):  # noqa: N818
+    """Unwinds a forward pass that has yielded all that is wanted."""
+
+
+class OptimizedModel:
+    @torch.inference_mode()
+    def __init__(self, weights: Weights, probe: list[int], *, packed: bool) -> None:
+        """`probe` is a short sentence's tokens; `packed` asks for oneDNN's products."""
+        self.model, self._has_head = weights.model, weights.why_no_head is None
+        self.device = self.model.get_input_embeddings().weight.device
+        self._probe = torch.tensor([probe], device=self.device)
+        self._wanted = torch.tensor([len(probe) - 2], device=self.device)
+        self._trace = trace_model(self.model, self._probe, self._has_head)
+        self.depth = len(self._trace.hidden_states) - 1
+        self._producers = [self._trace.producer(layer) for layer in range(self.depth + 1)]
+        self._shared = Shared()
+        self._linears: dict[int, FastLinear] = {}
+        self._prune_points: dict[Output, tuple[int, int] | None] = {}
+        self._replaced: list[torch.nn.Module] = []
+        self._replace_layers(packed)
+        self.pads = self._survives_padding()
+        if not self.pads and not self._agrees((self.depth,), ids=self._probe, rows=self._wanted):
+            self._restore_layers()
+            self.pads = self._survives_padding()
+        self.is_fast = bool(self._linears)
+
+    def run(
+        self,
+        output: Output,
+        ids: torch.Tensor,
+        rows: torch.Tensor,
+        mask: torch.Tensor | None = None,
+        positions: torch.Tensor | None = None,
+        dtype: torch.dtype = torch.float32,
+        prune: bool = True,
+    ) -> torch.Tensor:
+        """`output` in fp32 for each of `rows`, which index the flattened `ids`."""
+        state = ForwardPass(dtype, ids.shape, rows, self.prune_point(output) if prune else None)
+        return self._forward(output, state, ids, mask, positions)
+
+    def _forward(
+        self,
+        output: Output,
+        state: ForwardPass,
+        ids: torch.Tensor,
+        mask: torch.Tensor | None = None,
+        positions: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        inputs = {"input_ids": ids, "attention_mask": mask}
+        if positions is not None:
+            inputs["position_ids"] = positions
+
+        def pick(states: torch.Tensor) -> torch.Tensor:
+            # Some models pad further on the right for themselves.
+            return states[:, : ids.shape[1]].flatten(0, 1).index_select(0, state.rows).float()
+
+        self._shared.current = state
+        try:
+            if isinstance(output, tuple):
+                return self._mean_of_layers(output, inputs, pick)
+            if output == HEAD_INPUT:
+                return self._head_input(inputs, pick)
+            return self._logits(inputs, pick)
+        finally:
+            self._shared.current = ForwardPass()
+
+    def _mean_of_layers(
+        self, layers: tuple[int, ...], inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
+    ) -> torch.Tensor:
+        picked: list[torch.Tensor] = []
+
+        def collector(repeat: int) -> Callable[..., None]:
+            calls = iter(range(-repeat, 1))
+
+            def collect(_module: Any, _inputs: Any, outputs: Any) -> None:
+                if next(calls, None) == 0:
+                    picked.append(pick(first_tensor(outputs)))
+                    # An exporter cannot be interrupted, and drops the unused layers itself.
+                    if len(picked) == len(layers) and not torch.compiler.is_exporting():
+                        raise _Done
+
+            return collect
+
+        producers = [index for layer in layers if (index := self._producers[layer]) is not None]
+        if len(producers) < len(layers):
+            states = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
+            picked = [pick(states[layer]) for layer in layers]
+        else:
+            with ExitStack() as hooks, suppress(_Done):
+                for call in (self._trace.calls[index] for index in producers):
+                    hooks.enter_context(call.module.register_forward_hook(collector(call.repeat)))
+                self.model.base_model(**inputs)
+        return picked[0] if len(layers) == 1 else sum(picked[1:], picked[0]) / len(layers)
+
+    def _logits(self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]) -> torch.Tensor:
+        picked = False
+
+        def keep_wanted(_module: Any, arguments: tuple[Any, ...]) -> torch.Tensor:
+            nonlocal picked
+            picked, self._shared.current.pruning = True, False
+            return pick(arguments[0])[None]
+
+        with ExitStack() as hooks:
+            if (decoder := self.model.get_output_embeddings()) is not None:
+                hooks.enter_context(decoder.register_forward_pre_hook(keep_wanted))
+            logits = self.model(**inputs).logits
+        # Some heads use their last matrix without calling its module.
+        return logits[0].float() if picked else pick(logits)
+
+    def _head_input(
+        self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
+    ) -> torch.Tensor:
+        def stop(_module: Any, arguments: tuple[Any, ...]) -> None:
+            raise _Done(pick(arguments[0]))
+
+        try:
+            with self.model.get_output_embeddings().register_forward_pre_hook(stop):
+                self.model(**inputs)
+        except _Done as done:
+            return done.args[0]
+        raise InputError(f"{self.model.name_or_path}: its head is not a plain linear layer")
+
+    def _replace_layers(self, packed: bool) -> None:
+        body = {id(module) for module in self.model.base_model.modules()}
+        for module in self.model.modules():
+            if (weight := linear_weight(module)) is not None:
+                key, in_head = id(module), id(module) not in body
+                self._linears[key] = FastLinear(
+                    weight, module.bias, self._shared, key=key, in_head=in_head, packed=packed
+                )
+                self._replace(module, self._linears[key])
+        leaves = [
+            call
+            for call in self._trace.calls
+            if call.outputs is not call.inputs and not any(call.module.children())
+        ]
+        for (before, call), after in zip(pairwise(leaves), leaves[2:], strict=False):
+            linear, activation = self._linears.get(id(before.module)), activation_of(call.module)
+            if linear and activation and call.inputs is before.outputs:
+                linear.activation = activation
+                linear.feeds_linear = id(after.module) in body & self._linears.keys()
+                self._replace(call.module, _unchanged)
+        # Where a norm ends each layer, the residual stream stays small enough for 16 bits.
+        first = self._producers[1] if self.depth > 1 else None
+        if self.device.type == "cuda" and first and _is_norm(self._trace.calls[first].module):
+            for module in filter(_is_norm, self.model.base_model.modules()):
+                self._replace(module, HalfNorm(module, self._shared))
+
+    def _replace(self, module: torch.nn.Module, forward: Callable[[Any], Any]) -> None:
+        module.forward = forward
+        self._replaced.append(module)
+
+    def _restore_layers(self) -> None:
+        for module in self._replaced:
+            vars(module).pop("forward", None)
+        self._linears.clear()
+
+    def prune_point(self, output: Output) -> tuple[int, int] | None:
+        """The earliest product that may skip unwanted tokens: NaN in them must not reach others."""
+        if output == HEAD_INPUT:
+            output = LOGITS
+        if output not in self._prune_points:
+            deepest = max(output) if isinstance(output, tuple) else self.depth
+            end = self._producers[deepest]
+            candidates = [
+                (id(call.module), call.repeat)
+                for call in (self._trace.calls[:end] if end else [])
+                if id(call.module) in self._linears and call.inputs.shape[:-1] == self._probe.shape
+            ]
+            self._prune_points[output] = next(
+                (
+                    point
+                    for point in candidates[-_MOST_PRUNED:]
+                    if self._agrees(output, self._probe, self._wanted, prune_at=point)
+                ),
+                None,
+            )
+        return self._prune_points[output]
+
+    def looks_ahead(self) -> bool:
+        """A decoder's family does not settle this: embedding models switch its causal mask off."""
+        return not self._agrees((self.depth,), self._probe[:, :-1], self._wanted)
+
+    def _survives_padding(self, prepare: Callable[[Any], Any] = lambda mask: mask) -> bool:
+        length = self._probe.shape[1]
+        ids = torch.cat([self._probe, self._probe.flip(1)], dim=1).repeat(2, 1)
+        mask = torch.ones_like(ids)
+        mask[0, length:] = 0
+        output: Output = LOGITS if self._has_head else (self.depth,)
+        return self._agrees(output, ids, self._wanted, prepare(mask))
+
+    @cached_property
+    def ready_mask_width(self) -> float:
+        """The most tokens over which the model takes a `ready_mask` in place of its own."""
+        takes_any = self.model.config._attn_implementation == "sdpa"
+        return self._window if takes_any and self._survives_padding(ready_mask) else 0
+
+    @property
+    def _window(self) -> float:
+        """A mask of ours replaces the one by which a model limits how far a token sees."""
+        config = self.model.config.get_text_config()
+        windows = [getattr(config, name, None) for name in _WINDOW_SETTINGS]
+        return min((w for w in windows if isinstance(w, int) and w > 0), default=math.inf)
+
+    @cached_property
+    def tree_width(self) -> float:
+        """The most tokens over which a causal model obeys a `tree_mask`."""
+        length = self._probe.shape[1]
+        # The probe's first token has two branches: a decoy, then the rest of the probe.
+        ids = torch.cat([self._probe[:, :1], self._probe.flip(1)[:, :-1], self._probe[:, 1:]], 1)
+        depths = [0, *range(1, length), *range(1, length)]
+        reach = [len(depths), *[length] * (length - 1), *[len(depths)] * (length - 1)]
+        positions, reaches = torch.tensor([[depths], [reach]], device=self.device)
+        wanted = self._wanted + length - 1
+        obeys = self._agrees((self.depth,), ids, wanted, tree_mask(reaches), positions)
+        return self._window if obeys else 0
+
+    @torch.inference_mode()
+    def _agrees(
+        self,
+        output: Output,
+        ids: torch.Tensor,
+        rows: torch.Tensor,
+        mask: torch.Tensor | None = None,
+        positions: torch.Tensor | None = None,
+        prune_at: tuple[int, int] | None = None,
+    ) -> bool:
+        if isinstance(output, tuple):
+            whole = torch.stack([self._trace.hidden_states[layer] for layer in output]).mean(0)
+        else:
+            whole = self._trace.logits
+        state = ForwardPass(torch.float32, ids.shape, rows, prune_at, filler=torch.nan)
+        try:
+            found = self._forward(output, state, ids, mask, positions)
+            expected = whole[0, self._wanted]
+            return bool((found - expected).norm() <= _TOLERANCE * expected.norm())
+        except torch.OutOfMemoryError:
+            raise
+        except Exception:  # Code that cannot take a change fails in ways of its own.
+            return False
+
+
+def ready_mask(mask: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """A padding mask as attention takes it. To make one, transformers first waits for the GPU."""
+    # Attention copies a mask whose rows are not a multiple of 8 apart, in every layer.
+    aligned = functional.pad(mask, (0, -mask.shape[1] % 8))
+    additive = torch.where(aligned > 0, 0.0, -torch.inf).to(dtype)
+    return additive[:, None, None, : mask.shape[1]]
+
+
+def tree_mask(reach: torch.Tensor) -> torch.Tensor:
+    """The additive mask under which each token of a tree sees itself and its ancestors."""
+    columns = torch.arange(reach.shape[1], device=reach.device)
+    sees = (columns[:, None] >= columns) & (columns[:, None] < reach[:, None, :])
+    return torch.where(sees, 0.0, -torch.inf)[:, None]
+
+
+def _is_norm(module: torch.nn.Module) -> bool:
+    return type(module) is torch.nn.LayerNorm
+
+
+def _unchanged(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor

@@ -1,0 +1,186 @@
+"""The folder of a saved result: its manifest, its tables, and whose files may be replaced.
+
+A manifest lists the digest of every file that was written with it. Saving replaces only files that
+an earlier result of the same kind lists, and only while they still have that digest.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from repcore.errors import InputError, first_line
+from repcore.storage.cache import file_digest
+from repcore.storage.outputs import PathLike, check_output_folder, is_among, writing
+from repcore.storage.staging import staging_folder, written_files
+
+REPORT = "report.html"
+MAX_JSON_BYTES = 1 << 30
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Document:
+    """A JSON file that `repcore {command}` wrote, with a version that this release reads."""
+
+    path: Path
+    command: str
+    content: dict[str, Any]
+
+    @classmethod
+    def read(
+        cls, path: Path, command: str, version: int = 1, version_key: str = "format_version"
+    ) -> "Document":
+        with _reading(path, command), path.open("rb") as file:
+            content = json.loads(file.read(min(path.stat().st_size, MAX_JSON_BYTES) + 1))
+            if (found := content[version_key]) > version:
+                raise InputError(f"{path}: its format {found} needs a newer repcore; upgrade")
+        return cls(path, command, content)
+
+    def record(self, kind: type[T]) -> T:
+        """The content as a dataclass or TypedDict, checked, and without the keys that it lacks."""
+        import msgspec
+
+        with _reading(self.path, self.command):
+            return msgspec.convert(self.content, kind)
+
+
+@dataclass(frozen=True)
+class Saved(Document):
+    """A result's manifest. `files` has the digest of each other file, if it is known."""
+
+    files: Mapping[str, str | None]
+
+    def file(self, name: str) -> Path:
+        """One of the result's files, as it was written."""
+        with _reading(path := self.path.parent / name, self.command):
+            if self.files.get(name) not in (None, file_digest(path)):
+                raise ValueError(f"it has changed, or belongs with another {self.path.name}")
+        return path
+
+    def table(self, name: str, columns: Iterable[str] = ()) -> pa.Table:
+        """The table in `name`.parquet, which must have at least these columns."""
+        path = self.file(f"{name}.parquet")
+        with _reading(path, self.command), pq.ParquetFile(path) as file:
+            for column in set(columns).difference(file.schema_arrow.names):
+                raise ValueError(f"it has no column {column}")
+            return file.read().replace_schema_metadata()
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A result that is being written: files go in `folder`, the manifest's keys in `record`."""
+
+    folder: Path
+    record: dict[str, object] = field(default_factory=dict)
+
+    def add_tables(self, tables: Mapping[str, pa.Table], *, dictionary: bool = True) -> None:
+        """Each as `name`.parquet. Without a `dictionary`, unique values are written faster."""
+        for name, table in tables.items():
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            pq.write_table(table, self.folder / f"{name}.parquet", use_dictionary=dictionary)
+
+    def add_text(self, name: str, text: str) -> None:
+        (self.folder / name).write_text(text, "utf-8", "backslashreplace")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The folder that `repcore {command}` writes.
+
+    Attributes:
+        files: The names, or patterns, of all that it may hold beside the `manifest`.
+        unlisted: Gives the files of a stored manifest that lists no digests.
+    """
+
+    command: str
+    manifest: str
+    files: Sequence[str]
+    version: int = 1
+    unlisted: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
+
+    def open(self, folder: PathLike) -> Saved:
+        path, own = Path(folder, self.manifest), f"repcore {self.command}"
+        content = Document.read(path, self.command, self.version).content
+        with _reading(path, self.command):
+            if content.get("format", own) != own:
+                raise ValueError(f"its format is {content['format']}")
+            is_listed = "written" in content or not self.unlisted
+            files = dict(content["written"]) if is_listed else dict.fromkeys(self.unlisted(content))  # type: ignore[misc]
+            files.pop(self.manifest, None)
+            inside = path.parent.resolve()
+            if not all((inside / name).parent.resolve().is_relative_to(inside) for name in files):
+                raise ValueError("it lists a file outside its folder")
+        return Saved(path, self.command, content, files)
+
+    def check(self, folder: PathLike, inputs: Iterable[object] = ()) -> Path:
+        """Refuse, before the work, a folder where saving would fail or touch another's files."""
+        place = check_output_folder(folder, inputs=(sources := list(inputs)))
+        with writing(place):
+            for name in self._replaceable(place):
+                if is_among(place / name, sources):
+                    raise InputError(f"{place / name}: the output would replace its own input")
+        return place
+
+    @contextmanager
+    def writing(self, folder: PathLike) -> Iterator[Draft]:
+        """Yield a draft, which replaces the folder's earlier result only if the block succeeds."""
+        place = Path(folder)
+        with writing(place), staging_folder(place) as staging, ExitStack() as undo:
+
+            def move(source: Path, target: Path) -> None:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                undo.callback(lambda: os.path.lexists(source) or target.replace(source))
+                source.replace(target)
+
+            yield (draft := Draft(staging))
+            written = {name: file_digest(staging / name) for name in written_files(staging)}
+            header = {"format": f"repcore {self.command}", "format_version": self.version}
+            manifest = header | draft.record | {"written": written}
+            text = json.dumps(manifest, indent=2, ensure_ascii=False, allow_nan=False)
+            draft.add_text(self.manifest, text + "\n")
+            written_files(staging)
+            # In this order, wherever a kill falls, each file is listed by the manifest beside it.
+            for name in self._replaceable(place, written):
+                move(place / name, staging.with_name("old") / name)
+            for name in (self.manifest, *written):
+                move(staging / name, place / name)
+            undo.pop_all()
+
+    def _replaceable(self, folder: Path, new: Iterable[str] = ()) -> list[str]:
+        """The files of an earlier result, its manifest last. Any other in the way is refused."""
+        advice = "so nothing is replaced; name another folder, or move the file away"
+        has_manifest, earlier = os.path.lexists(folder / self.manifest), {}
+        if has_manifest:
+            try:
+                earlier = dict(self.open(folder).files)
+            except InputError as error:
+                raise InputError(f"{error}, {advice}") from error
+        matches = (path.relative_to(folder) for each in self.files for path in folder.glob(each))
+        names = {*earlier, *new, *self.files, *(match.as_posix() for match in matches)}
+        present = sorted(n for n in names - {self.manifest} if os.path.lexists(folder / n))
+        for name in present:
+            if name not in earlier or not (folder / name).is_file():
+                raise InputError(f"{folder / name}: no `repcore {self.command}` wrote it, {advice}")
+            if earlier[name] not in (None, file_digest(folder / name)):
+                raise InputError(f"{folder / name}: it has changed since it was saved, {advice}")
+        return present + [self.manifest] * has_manifest
+
+
+@contextmanager
+def _reading(path: Path, command: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
+        cause = "it is missing" if isinstance(error, FileNotFoundError) else cause
+        raise InputError(f"{path}: not as `repcore {command}` wrote it ({cause})") from error

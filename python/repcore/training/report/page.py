@@ -1,0 +1,228 @@
+"""A repair's summary for a terminal, and its page."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from repcore.report import charts
+from repcore.report.blocks import Block, Facts, Findings, Table
+from repcore.report.page import Page, Section
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, piece_bins
+from repcore.statistics import QUARTILE_NAMES, correlation, is_wide, logged, mean
+from repcore.storage.arrays import flags
+from repcore.training.effects import AFTER, BEFORE, CHOSEN, CONTROL, LOSS, MODELS, OTHERS, SHARE
+from repcore.training.report.findings import findings
+from repcore.training.report.reading import SUBSETS, Reading, Row, estimate, points
+from repcore.wording import capitalised, counted, signed
+
+_MODEL_NAMES = {BEFORE: "before", CONTROL: "biases only", AFTER: "after"}
+_METHODS = {
+    "rows": "a token for each name, and only the names' rows fitted",
+    "pretrain": "continued pre-training of all the weights",
+}
+_HEADLINE = "Accuracy on held-out documents. Pieces are counted before the repair"
+_LOSS_POINTS = 50
+
+
+def summary(reading: Reading) -> list[Block]:
+    table = _accuracy_table(reading.headline(), reading.name, _HEADLINE, False)
+    return [_subtitle(reading), Findings(findings(reading)), table]
+
+
+def page(reading: Reading) -> Page:
+    others = [subset for subset in (ALL, SEVERAL_PIECES) if subset != reading.subset]
+    further = [table for subset in others for table in _quartile_table(reading, subset)]
+    sections = [
+        Section("Gains and losses", list(_gains_and_losses(reading))),
+        Section("By quartile", list(_quartiles(reading))),
+        Section("Chosen and other names", list(_chosen_and_others(reading))),
+        Section("Which names are predicted", list(_predicted(reading))),
+        Section("Vector length", list(_norms(reading))),
+        Section("Loss", list(_loss(reading))),
+        Section("Every name", [_names(reading)]),
+        Section("Further quartiles", further, folded=True),
+        Section("How it was run", [_facts(reading)], folded=True),
+    ]
+    title = f"Repair of {reading.record['model']['name']}"
+    return Page(title, _subtitle(reading), findings(reading), sections)
+
+
+def _subtitle(reading: Reading) -> str:
+    record, chosen = reading.record, int(flags(reading.entities["chosen"]).sum())
+    return (
+        f"{counted(chosen, 'name')} of {reading.study.entity_set}: "
+        f"{_METHODS[record['settings']['method']]}. Trained on "
+        f"{counted(record['training']['sentences'], 'sentence')}, and judged on "
+        f"{record['held_out']['sentences']:,} from other documents."
+    )
+
+
+def _gains_and_losses(reading: Reading) -> Iterator[Block]:
+    yield (
+        "A name or a word is hidden, and the model is right if it is its first choice over the "
+        "whole vocabulary. The repaired model was read back from its checkpoint. The control fits "
+        "only a bias for each name, so what it gains comes from guessing other names more often, "
+        "and not from knowing more. Changes are in points, with 95% intervals that allow for the "
+        "sentences of one document being alike."
+    )
+    yield _accuracy_table(reading.headline(), reading.name, _HEADLINE)
+
+
+def _accuracy_table(
+    rows: Sequence[Row], name: Callable[[Row], str], caption: str, in_full: bool = True
+) -> Table:
+    cells = []
+    for row in rows:
+        cell: dict[str, Any] = {"group": name(row)}
+        if in_full:
+            cell |= {"names": row["names"], "answers": row["answers"]}
+        cell |= {BEFORE: row[BEFORE], AFTER: row[AFTER], "change": points(row)}
+        if row[CONTROL] is not None and in_full:
+            cell["biases only"] = points(row, "control_change")
+            cell["beyond biases"] = points(row, "over_control")
+        elif row[CONTROL] is not None:
+            cell["biases only"] = signed(100 * row["control_change"], "+.1f")
+        cells.append(cell)
+    return Table(cells, caption, formats={BEFORE: ".1%", AFTER: ".1%"})
+
+
+def _series(rows: Sequence[Row]) -> list[charts.Series]:
+    return [
+        charts.Series(name, *([row[model + end] for row in rows] for end in ("", "_low", "_high")))
+        for model, name in _MODEL_NAMES.items()
+        if rows[0][model] is not None
+    ]
+
+
+def _quartiles(reading: Reading) -> Iterator[Block]:
+    if not (column := reading.main_column):
+        return
+    label = reading.study.label(column)
+    yield charts.bars(
+        QUARTILE_NAMES.values(),
+        _series(reading.rows(subset=reading.subset, quartiles_of=column)),
+        title=f"Accuracy by quartile of {label}",
+        caption=f"Means over {SUBSETS[reading.subset]}, with 95% intervals.",
+        x_title=f"quartile of {label}",
+        y_title="accuracy",
+        y_format=".0%",
+    )
+    yield from _quartile_table(reading, reading.subset)
+
+
+def _quartile_table(reading: Reading, subset: str) -> Iterator[Table]:
+    if rows := [row for row in reading.rows(subset=subset) if row["quartiles_of"]]:
+        yield _accuracy_table(rows, reading.group, f"Quartiles cut within {SUBSETS[subset]}")
+
+
+def _chosen_and_others(reading: Reading) -> Iterator[Block]:
+    rows = [row for row in reading.rows() if row["group"] in (CHOSEN, OTHERS)]
+    if rows:
+        yield _accuracy_table(rows, reading.name, "Accuracy")
+        yield _accuracy_table(
+            reading.rows(SHARE), reading.name, "Share of the names that are predicted"
+        )
+
+
+def _predicted(reading: Reading) -> Iterator[Block]:
+    column = reading.main_column or "frequency"
+    x, label = reading.values(column), reading.study.label(column)
+    log_x, one_piece = is_wide(x), reading.values("subwords_before") == 1
+    chosen = flags(reading.entities["chosen"])
+    groups = np.where(one_piece, f"was {ONE_PIECE}", f"was {SEVERAL_PIECES}")
+    groups = groups if chosen.all() else np.where(chosen, CHOSEN, OTHERS)
+    counted_in = one_piece | (reading.subset == ALL)
+    for model in (BEFORE, AFTER):
+        y = reading.values(f"predicted_{model}")
+        found = correlation((logged(x) if log_x else x)[counted_in], y[counted_in])
+        caption = "Weighted as if every name had equally many sentences."
+        if found:
+            caption += (
+                f" Over {SUBSETS[reading.subset]}, r = {signed(found.r, '.2f')} with "
+                f"{'log ' * log_x}{label}."
+            )
+        yield charts.scatter(
+            x,
+            y,
+            reading.entities["entity"],
+            groups,
+            log_x=log_x,
+            title=f"Times predicted against {label}, {model}",
+            caption=caption,
+            x_title=label + " (log scale)" * log_x,
+            y_title="times predicted",
+        )
+
+
+def _norms(reading: Reading) -> Iterator[Block]:
+    known = np.isfinite(reading.values("norm_before"))
+    bins = piece_bins(np.where(known, reading.values("subwords_before"), np.nan))
+    if len(bins) < 2:
+        return
+    every = []
+    for model in (BEFORE, AFTER):
+        means = [mean(reading.values(f"norm_{model}")[members]) for members in bins.values()]
+        every.append(charts.Series(model, *zip(*means, strict=True)))
+    yield charts.points(
+        bins,
+        every,
+        title="Length of a name's vector",
+        caption="In each name's three shortest held-out sentences. Means with 95% intervals.",
+        x_title="pieces before the repair",
+        y_title="norm of the vector",
+    )
+
+
+def _loss(reading: Reading) -> Iterator[Block]:
+    rows = [
+        {"group": reading.name(row), "answers": row["answers"]}
+        | {_MODEL_NAMES[model]: row[model] for model in MODELS}
+        | {"change": estimate(row, "change", "+.3f")}
+        for row in reading.headline(LOSS)
+    ]
+    if rows:
+        caption = "Held-out loss in nats, of what is one token before and after. Lower is better"
+        yield Table(rows, caption, formats=dict.fromkeys(_MODEL_NAMES.values(), ".3f"))
+    if len(losses := np.array(reading.record["training"]["losses"])) > 1:
+        parts = np.array_split(losses, min(_LOSS_POINTS, len(losses)))
+        yield charts.lines(
+            np.cumsum([len(part) for part in parts]),
+            [charts.Series("training loss", [part.mean() for part in parts])],
+            title="Training loss",
+            x_title="step",
+            y_title="loss in nats",
+        )
+
+
+def _names(reading: Reading) -> Table:
+    change = 100 * (reading.values("accuracy_after") - reading.values("accuracy_before"))
+    labels = {
+        "entity": "name",
+        "subwords_before": "pieces before",
+        "subwords_after": "pieces after",
+        "training_sentences": "trained on",
+        "test_sentences": "tested on",
+        **{f"accuracy_{model}": name for model, name in _MODEL_NAMES.items()},
+    }
+    table = reading.entities.select(list(labels)).append_column("change", [change])
+    formats = {f"accuracy_{model}": ".0%" for model in MODELS} | {"change": "+.0f"}
+    caption = "Accuracy, the greatest losses first. One name's few sentences leave much to chance"
+    return Table(table.take(np.argsort(change, kind="stable")), caption, labels, formats)
+
+
+def _facts(reading: Reading) -> Facts:
+    record = reading.record
+    facts = {
+        "command": record["command"],
+        "original": record["model"]["name"],
+        "revision": record["model"]["revision"],
+        "SHA-256 of its weights": record["model"]["digest"],
+        "frequencies": reading.study.frequency_source,
+        "training documents": record["training"]["documents"],
+        "held-out documents": record["held_out"]["documents"],
+        **{name.replace("_", " "): value for name, value in record["settings"].items()},
+        "date": record["created"],
+        "versions": [f"{name} {version}" for name, version in record["versions"].items()],
+    }
+    return Facts({capitalised(name): value for name, value in facts.items() if value is not None})

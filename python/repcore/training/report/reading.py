@@ -1,0 +1,97 @@
+"""A repair's tables as a reader meets them: which rows lead, and what they are called."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.representation.model_audit import Study
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.statistics import QUARTILE_NAMES
+from repcore.storage.arrays import floats, where
+from repcore.training.effects import ACCURACY, CONTROL, EQUALLY, ORDINARY
+from repcore.wording import with_span
+
+Row = dict[str, Any]
+
+SUBSETS = {
+    ALL: "all names",
+    ONE_PIECE: "one-piece names",
+    SEVERAL_PIECES: "several-piece names",
+    ORDINARY: ORDINARY,
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    record: Mapping[str, Any]
+    effects: pa.Table
+    entities: pa.Table
+
+    @cached_property
+    def study(self) -> Study:
+        return Study(**self.record["study"])
+
+    @property
+    def explaining(self) -> list[str]:
+        return [*self.study.covariates, "frequency"]
+
+    @property
+    def has_control(self) -> bool:
+        return self.effects[CONTROL].null_count < len(self.effects)
+
+    def rows(self, measure: str = ACCURACY, **wanted: str | None) -> list[Row]:
+        rows = where(self.effects, measure=measure).to_pylist()
+        return [row for row in rows if all(row[key] == value for key, value in wanted.items())]
+
+    @cached_property
+    def subset(self) -> str:
+        """Only names of one piece face the same task before and after, so they lead if they can."""
+        divided = any(row["quartiles_of"] for row in self.rows(subset=ONE_PIECE))
+        return ONE_PIECE if divided else ALL
+
+    @cached_property
+    def main_column(self) -> str | None:
+        divides = (c for c in self.explaining if self.rows(subset=self.subset, quartiles_of=c))
+        return next(divides, None)
+
+    def headline(self, measure: str = ACCURACY) -> list[Row]:
+        rows = self.rows(measure, subset=self.subset, quartiles_of=None)
+        if self.main_column:
+            rows += self.rows(measure, subset=self.subset, quartiles_of=self.main_column)
+        for subset in (ONE_PIECE, SEVERAL_PIECES, ALL):
+            if subset != self.subset:
+                rows += self.rows(measure, subset=subset, group=EQUALLY)
+        return rows + self.rows(measure, subset=ORDINARY)
+
+    def group(self, row: Row) -> str:
+        if column := row["quartiles_of"]:
+            return f"{QUARTILE_NAMES[row['group']]} quartile of {self.study.label(column)}"
+        return row["group"]
+
+    def name(self, row: Row) -> str:
+        subset = SUBSETS[row["subset"]]
+        if row["group"] == EQUALLY:
+            return subset
+        return f"{subset}{'' if row['subset'] == ORDINARY else ','} {self.group(row)}"
+
+    def values(self, column: str) -> np.ndarray:
+        return floats(self.entities, column)
+
+
+def estimate(row: Row, key: str, spec: str, scale: float = 1) -> str:
+    """A value of `effects` with its interval."""
+    ends = {"value": row[key], "low": row[f"{key}_low"], "high": row[f"{key}_high"]}
+    scaled = {end: None if value is None else scale * value for end, value in ends.items()}
+    return with_span(scaled, "value", spec)
+
+
+def points(row: Row, key: str = "change") -> str:
+    return estimate(row, key, "+.1f", 100)
+
+
+def is_clear_loss(row: Row) -> bool:
+    return row["change_high"] is not None and row["change_high"] < 0

@@ -98,10 +98,11 @@ def interval(value: float, error: float, freedom: float) -> Estimate:
     return Estimate(float(value), float(value - margin), float(value + margin))
 
 
-def mean(values: Floats) -> Estimate:
+def mean(values: Floats, *, may_be_constant: bool = False) -> Estimate:
+    """Equal values get no interval, unless what they sample `may_be_constant`."""
     n = len(values)
-    # Equal values would give an interval of no width, which is certainty that they do not hold.
-    if not varies(values):
+    # They would give one of no width, which is certainty that they do not otherwise hold.
+    if n < 2 or not (may_be_constant or varies(values)):
         return Estimate(float(values.mean()) if n else math.nan)
     return interval(values.mean(), values.std(ddof=1) / math.sqrt(n), n - 1)
 
@@ -178,21 +179,29 @@ def beside_controls(sizes: Floats) -> tuple[float, float]:
     return float(np.quantile(sizes[1:], CONFIDENCE)), float(np.mean(sizes >= sizes[0] - 1e-9))
 
 
+def pearson(x: Floats, y: Floats) -> float:
+    """NaN if either does not vary."""
+    return float(np.corrcoef(x, y)[0, 1]) if varies(x) and varies(y) else math.nan
+
+
+def spearman(x: Floats, y: Floats) -> float:
+    return pearson(percentiles(x), percentiles(y))
+
+
 def correlation(x: Floats, y: Floats) -> Correlation | None:
     """Pearson's r with Fisher's interval, and Spearman's. None if there is nothing to correlate."""
     from scipy.special import betainc, ndtri
 
     both = np.isfinite(x) & np.isfinite(y)
     x, y, n = x[both], y[both], int(both.sum())
-    if n < 3 or not varies(x) or not varies(y):
+    if n < 3 or math.isnan(r := pearson(x, y)):
         return None
-    r = float(np.corrcoef(x, y)[0, 1])
     low = high = math.nan
     if n > 3 and abs(r) < 1:
         margin = ndtri((1 + CONFIDENCE) / 2) / math.sqrt(n - 3)
         low, high = math.tanh(math.atanh(r) - margin), math.tanh(math.atanh(r) + margin)
     p = float(betainc((n - 2) / 2, 0.5, 1 - r * r))
-    return Correlation(n, r, low, high, p, float(np.corrcoef(percentiles(x), percentiles(y))[0, 1]))
+    return Correlation(n, r, low, high, p, spearman(x, y))
 
 
 def correlations_with(x: Floats, columns: Floats) -> Floats | None:

@@ -33,7 +33,7 @@ COMMANDS = {
 WITH_MODEL = [name for name, line in COMMANDS.items() if "MODEL" in line]
 WITH_DEVICE = ["audit", "embed", "predict", "rank", "repair"]
 LONG_WORK = [
-    "repcore.corpus.reading.Reader.count",
+    "repcore.corpus.reading.CorpusCounter.count",
     "repcore.engine.runner.Runner.__init__",
     "repcore.stereotypes.battery.Battery.__init__",
     "repcore._core.parse_vectors",

@@ -55,7 +55,7 @@ def encode_vectors(keys: object, rows: object, binary: bool, threads: int) -> An
 # Corpora.
 @final
 class Counter:
-    """Adds up corpora. `options` are the fields of `repcore.corpus.reading.Options`."""
+    """Adds up corpora. `options` has the settings of a `repcore.corpus.reading.CountQuery`."""
 
     def __new__(
         cls,

@@ -41,7 +41,15 @@ def test_standard_input_and_light_imports(tmp_path):
     text = gzip.compress(b'{"text": "We left Chad."}')
     done = subprocess.run(command, input=text, capture_output=True, check=True)
     assert b"1 mention of 1 of" in done.stdout
-    for heavy in [b"torch", b"pandas.core", b"transformers", b"jinja2", b"statsmodels"]:
+    for heavy in [
+        b"torch",
+        b"pandas.core",
+        b"transformers",
+        b"jinja2",
+        b"statsmodels",
+        b"scipy",
+        b"msgspec",
+    ]:
         assert heavy not in done.stderr
 
 

@@ -124,8 +124,8 @@ def test_a_soft_hyphen_is_not_there(corpus):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_name_across_blocks_chunks_and_shards_is_counted_once(corpus, monkeypatch, threads):
     """Nearly every byte is inside a name, so that wherever a cut falls it splits one."""
-    monkeypatch.setattr("repcore.corpus.shards.SHARD_BYTES", 300_007)
-    monkeypatch.setattr("repcore.corpus.streams.CHUNK_BYTES", 10_007)
+    monkeypatch.setattr("repcore.corpus.formats.native.SHARD_BYTES", 300_007)
+    monkeypatch.setattr("repcore.storage.compression.CHUNK_BYTES", 10_007)
     names = ["Papua New Guinea", "Papua", "Guinea"]
     for text in ["Papua New Guinea\n" * 60_000, "Papua New Guinea," * 300_000]:
         packed = gzip.compress(text.encode(), 1)

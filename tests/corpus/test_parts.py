@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import repcore
-from repcore.corpus.files import CorpusFile
+from repcore.corpus.formats.base import CorpusFile
+from repcore.corpus.formats.native import JsonLines
 from repcore.workflows import counting_parts
 from repcore.workflows.counting_parts import parts_of
 
@@ -60,10 +61,10 @@ def test_no_stale_count_after_a_change_of_file_or_setting(corpus):
 
 def test_a_part_keeps_every_thread_busy():
     def sizes(compression, size, threads):
-        files = [CorpusFile(Path(), size, "jsonl", compression, 0)] * 64
+        files = [CorpusFile(Path(), size, JsonLines(), compression, 0)] * 64
         return {len(part) for part in parts_of(files, threads)}
 
     assert sizes(None, 1 << 20, 8) == {64}
     assert sizes(None, 4 << 30, 8) == {2}
-    assert sizes("bz2", 1 << 30, 8) == sizes("gzip", 1 << 30, 1) == {1}
-    assert sizes("gzip", 1 << 30, 8) == {32}
+    assert sizes("bz2", 1 << 30, 8) == sizes("gz", 1 << 30, 1) == {1}
+    assert sizes("gz", 1 << 30, 8) == {32}

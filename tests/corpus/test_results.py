@@ -72,6 +72,7 @@ def test_results_inside_a_corpus_are_not_part_of_it(corpus):
     [
         ("count.json", '{"format_version": 99}', "needs a newer repcore"),
         ("count.json", "[", "count.json: not as"),
+        ("count.json", '{"format_version": 1, "rows": {}, "files": 3}', "count.json: not as"),
         ("sentences.parquet", "PAR1", "sentences.parquet: not as"),
     ],
 )

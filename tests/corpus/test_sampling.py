@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from repcore.corpus import shards
+from repcore.corpus.formats import native
 
 EVERYTHING = {"sentences": 20, "ordinary_sentences": 10, "words": True}
 
@@ -73,7 +73,7 @@ def test_threads_shards_and_files_change_nothing(corpus, monkeypatch, as_json):
     whole = corpus.write("whole", "\n".join(lines))
     expected = corpus.tables(corpus.count(whole, threads=1, **EVERYTHING))
     parts = [corpus.write(f"parts/{n}", "\r\n".join(lines[n::3])) for n in range(3)]
-    monkeypatch.setattr(shards, "SHARD_BYTES", 7001)
+    monkeypatch.setattr(native, "SHARD_BYTES", 7001)
     for source in [whole, parts[::-1], parts[0].parent]:
         assert corpus.tables(corpus.count(source, threads=5, **EVERYTHING)) == expected
 

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from repcore import InputError
-from repcore.corpus import shards
+from repcore.corpus.formats import native
 
 COMPRESSORS = {
     "gz": gzip.compress,
@@ -151,7 +151,7 @@ def test_a_file_given_twice_counts_once(corpus):
     ids=range(7),
 )
 def test_bad_content_is_named_with_its_line(corpus, monkeypatch, content, message):
-    monkeypatch.setattr(shards, "SHARD_BYTES", 10_000)
+    monkeypatch.setattr(native, "SHARD_BYTES", 10_000)
     with pytest.raises(InputError, match=f"bad.*{message}"):
         corpus.count(corpus.write("bad", content))
 

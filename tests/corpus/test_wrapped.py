@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 
-from repcore.corpus import shards
+from repcore.corpus.formats import native
 
 NAMES = ["Papua New Guinea", "Guinea", "Guinea-Bissau", "United States", "St. Lucia"]
 EVERYTHING = {"sentences": 1000, "ordinary_sentences": 50, "words": True}
@@ -24,7 +24,7 @@ def wrapped(paragraph, width=70, indent=""):
     ("width", "indent", "newline"), [(45, "", "\n"), (70, "", "\r\n"), (120, "    ", "\n")]
 )
 def test_a_wrapped_book_counts_as_its_paragraphs(corpus, monkeypatch, width, indent, newline):
-    monkeypatch.setattr(shards, "SHARD_BYTES", 7001)
+    monkeypatch.setattr(native, "SHARD_BYTES", 7001)
     paragraphs = ["CHAPTER I", *PARAGRAPHS]
     expected = corpus.tables(corpus.count(paragraphs, NAMES, **EVERYTHING))
     book = "\n\n".join(wrapped(p, width, indent) for p in paragraphs).replace("\n", newline)

@@ -1,4 +1,4 @@
-"""Adding up the tables of separately counted parts."""
+"""Adding up separately counted parts."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,47 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from repcore.corpus.counts import SAMPLE_SIZES, Counts, check_agreement, check_distinct
+from repcore.corpus.reading import CountQuery
+from repcore.errors import InputError
+
 _SUMMED = ("count", "documents", "name_count")
 
 
-def add_counts(tables: Sequence[pa.Table], entities: pa.ChunkedArray) -> pa.Table:
+def merge_counts(parts: Sequence[Counts], query: CountQuery | None = None) -> Counts:
+    """What counting all the parts' sources at once gives.
+
+    A `query` gives the entities' order, and may ask for smaller samples than the parts have.
+    """
+    if not parts:
+        raise InputError("there are no counts to merge")
+    settings = parts[0].settings.copy()
+    for number, part in enumerate(parts, 1):
+        check_agreement(part.settings, settings, f"part {number}")
+    for key in (*SAMPLE_SIZES, "words"):
+        wanted = getattr(query, key, settings[key])
+        settings[key] = min(wanted, *(part.settings[key] for part in parts))
+    seeds = sorted({part.settings["seed"] for part in parts})
+    if len(seeds) > 1 and any(settings[size] for size in SAMPLE_SIZES):
+        raise InputError(f"samples with different seeds cannot be merged: {seeds}")
+    files = [file for part in parts for file in part.description["files"]]
+    check_distinct(files)
+    order = query.entities.table["name"] if query else parts[0].counts["entity"]
+    return Counts(
+        counts=_add_counts([part.counts for part in parts], order),
+        sentences=_smallest([part.sentences for part in parts], settings["sentences"], order),
+        ordinary=_smallest([part.ordinary for part in parts], settings["ordinary_sentences"]),
+        words=_add_words([part.words for part in parts]) if settings["words"] else None,
+        description={
+            "files": files,
+            "documents": sum(part.description["documents"] for part in parts),
+            "bytes": sum(part.description["bytes"] for part in parts),
+            "settings": settings,
+        },
+    )
+
+
+def _add_counts(tables: Sequence[pa.Table], entities: pa.ChunkedArray) -> pa.Table:
     total, *others = (
         table.take(pc.index_in(entities, table["entity"].combine_chunks())) for table in tables
     )
@@ -24,7 +61,7 @@ def add_counts(tables: Sequence[pa.Table], entities: pa.ChunkedArray) -> pa.Tabl
     return pa.table(columns)
 
 
-def smallest(
+def _smallest(
     tables: Sequence[pa.Table], size: int, entities: pa.ChunkedArray | None = None
 ) -> pa.Table:
     """The `size` sentences of smallest hash, for each of `entities` or else in all."""
@@ -42,7 +79,7 @@ def smallest(
     return table.take(order[ranks < size])
 
 
-def add_words(tables: Sequence[pa.Table]) -> pa.Table:
+def _add_words(tables: Sequence[pa.Table]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
     sums = (

@@ -5,21 +5,19 @@ import lzma
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
-import pyarrow as pa
-
 from repcore.errors import InputError
+from repcore.storage.compression import COMPRESSED_ENDINGS, decompressed, open_stored
 
 MAX_LINE_CHARACTERS = 16_000_000
 #: In a row. A sheet that was saved down to its last row ends in a million lines of separators.
 MAX_BLANK_CHARACTERS = 100_000_000
 #: Decoded at once. Parquet stores a repeated text once, so its size says little of theirs.
 PARQUET_ROWS = 1024
-ARROW_CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 
 _BLOCK_CHARACTERS = 1 << 18
 _FILLED = re.compile(r"[^\s,;|]")
@@ -30,7 +28,7 @@ T = TypeVar("T")
 def table_ending(path: Path) -> str:
     """The ending that names the format: `.csv` for `names.CSV.gz`."""
     name = Path(path.name.lower())
-    return Path(name.stem).suffix if name.suffix in (*ARROW_CODECS, ".xz") else name.suffix
+    return Path(name.stem).suffix if name.suffix in COMPRESSED_ENDINGS else name.suffix
 
 
 def is_pipe(path: Path) -> bool:
@@ -85,11 +83,13 @@ def batched(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def open_bytes(path: Path) -> IO[bytes]:
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """The file's content, decompressed as its ending says."""
     ending = path.suffix.lower()
-    if ending in ARROW_CODECS:
-        return pa.input_stream(path, compression=ARROW_CODECS[ending])
-    return lzma.open(path) if ending == ".xz" else path.open("rb")
+    compression = ending[1:] if ending in COMPRESSED_ENDINGS else None
+    with open_stored(path, compression) as raw:
+        yield decompressed(raw, compression)
 
 
 def _checked_blocks(text: IO[str], path: Path) -> Iterator[Block]:

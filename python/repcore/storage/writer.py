@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from repcore.errors import InputError
-from repcore.storage.files import ARROW_CODECS, table_ending
+from repcore.storage.compression import ARROW_CODECS
+from repcore.storage.files import table_ending
 from repcore.storage.outputs import PathLike, check_output_file, whole_file
 
 # How a cell starts if a spreadsheet would run it. Apostrophes before it count too, so that the

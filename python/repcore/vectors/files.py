@@ -15,7 +15,8 @@ import pyarrow as pa
 from repcore import _core
 from repcore.errors import InputError
 from repcore.progress import progress
-from repcore.storage.files import ARROW_CODECS, batched, open_bytes, table_ending
+from repcore.storage.compression import ARROW_CODECS
+from repcore.storage.files import batched, open_bytes, table_ending
 from repcore.storage.outputs import PathLike, whole_file
 from repcore.threads import thread_budget
 from repcore.vectors.buffers import as_arrow

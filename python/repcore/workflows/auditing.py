@@ -13,13 +13,14 @@ from repcore.auditing.provenance import as_paths, command, pinned, versions
 from repcore.auditing.result import Audit
 from repcore.auditing.scheduler import Runner
 from repcore.auditing.tasks import RunSettings
-from repcore.corpus.reading import Options
+from repcore.corpus.reading import CountQuery
 from repcore.engine.stored import StoredModel
 from repcore.errors import InputError
 from repcore.execution.cluster import Cluster
 from repcore.execution.local import InProcess, LocalWorkers
 from repcore.execution.tasks import Executor, Slot
 from repcore.lexicon.entities import load_entities
+from repcore.options import CorpusOptions
 from repcore.progress import notice
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.requirements import read_requirements
@@ -28,7 +29,7 @@ from repcore.threads import thread_budget
 from repcore.training.documents import OVERSAMPLING, without_documents
 from repcore.wording import listed
 from repcore.workflows.counting import count_with
-from repcore.workflows.counting_parts import Counting, Search
+from repcore.workflows.counting_parts import CountRunner
 
 
 def audit(
@@ -123,8 +124,9 @@ def audit(
             chosen |= {"sentences": sentences} | reading
             trained_on = frozenset() if tokenization_only else runner.trained_on()
             drawn = sentences * (OVERSAMPLING if trained_on else 1)
-            options = Options(0 if tokenization_only else drawn, seed=seed, **reading)
-            counting = Counting(
+            size = 0 if tokenization_only else drawn
+            query = CountQuery(texts.entities, CorpusOptions(**reading), size, seed=seed)
+            counting = CountRunner(
                 thread_budget(threads),
                 store,
                 executor if cluster else None,
@@ -132,7 +134,7 @@ def audit(
                 # A model or a setting that cannot work should fail before hours of reading.
                 before_reading=runner.try_out,
             )
-            counts = count_with(counting, corpus, entities, Search(texts.entities, options))
+            counts = count_with(counting, corpus, entities, query)
             if trained_on:
                 counts = without_documents(counts, trained_on)
         inputs = AuditInputs.prepare(texts, counts, sentences, seed, tokenization_only)

@@ -1,24 +1,33 @@
 """`repcore.count`: frequencies and samples of sentences, in one pass over a corpus."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import closing, nullcontext
+from functools import partial
 from pathlib import Path
+from typing import Self, Unpack
 
 import pyarrow.compute as pc
 
-from repcore.corpus.counts import Counts, check_agreement, check_distinct
-from repcore.corpus.reading import Options, Reader, described
+from repcore.corpus import counts as stored
+from repcore.corpus.counts import SAMPLE_SIZES, Counts, check_agreement, check_distinct
+from repcore.corpus.merging import merge_counts
+from repcore.corpus.reading import CorpusCounter, CountQuery, described
 from repcore.corpus.sources import CorpusSource, Sources, gather
 from repcore.errors import InputError
 from repcore.execution.cluster import Cluster
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
+from repcore.options import CorpusKeywords, CorpusOptions
 from repcore.progress import notice
 from repcore.report.blocks import Block, Note, Table
+from repcore.report.page import Page, Section
+from repcore.report.result import Result
 from repcore.storage.cache import Cache
+from repcore.storage.outputs import PathLike
+from repcore.storage.results import Draft, Saved
 from repcore.threads import thread_budget
 from repcore.wording import counted
-from repcore.workflows.counting_parts import Counting, Search
+from repcore.workflows.counting_parts import CountRunner
 
 DEFAULT_SENTENCES = 100
 #: The sample of a larger set would take gigabytes, so it has to be asked for.
@@ -26,10 +35,54 @@ MAX_ENTITIES_SAMPLED_BY_DEFAULT = 10_000
 _ROWS_SHOWN = 10
 
 
-class CountResult(Counts):
-    """What `count` returns. It can be saved, loaded, merged and shown."""
+class CountResult(Counts, Result):
+    """A count holds the mentions of each entity in a corpus, and samples of its sentences.
 
-    def summary(self) -> list[Block]:
+    Attributes:
+        counts: A row for each entity: `entity`, `count`, `documents`, `spellings`, `name_count`.
+        sentences: Each entity's sample in hash order, so that any prefix is a uniform sample too.
+        ordinary: A sample of the sentences that name no entity, likewise.
+        words: `word` and `count`, commonest first. None unless words were asked for.
+        description: The `files`, `documents`, `bytes` (of prose) and `settings`, ready for JSON.
+    """
+
+    layout = stored.LAYOUT
+
+    @classmethod
+    def merge(cls, parts: Iterable["CountResult"]) -> Self:
+        """Add up counts, to give exactly what one pass over all their sources gives.
+
+        Args:
+            parts: Counts of the same entities, with no file in common. A sample is as large as
+                the smallest part's, and words are kept if every part has them.
+        """
+        return cls(**vars(merge_counts(list(parts))))
+
+    def save(self, folder: PathLike) -> Path:
+        """Write a folder that `load`, `count`, `audit` and `repair` take in place of the corpus.
+
+        Args:
+            folder: An earlier count in it is replaced, unless this was counted from its files.
+        """
+        paths = (file["path"] for file in self.description["files"])
+        self.layout.check(
+            folder, [path for path in paths if path.endswith(tuple(self.layout.files))]
+        )
+        return super().save(folder)
+
+    def report(self) -> Page:
+        """Give the summary as a page."""
+        sections = [Section("Counts", self._blocks())]
+        return Page("repcore count", self.settings["entities"], sections=sections)
+
+    def _write(self, draft: Draft) -> None:
+        stored.write_counts(self, draft)
+
+    @classmethod
+    def _read(cls, saved: Saved) -> Self:
+        return cls(**vars(stored.read_counts(saved)))
+
+    def _blocks(self) -> list[Block]:
         counts, facts = self.counts, self.description
         named = pc.sum(pc.sign(counts["count"]), min_count=0).as_py()
         lines = [
@@ -54,33 +107,21 @@ class CountResult(Counts):
         top = shown.take(order[: min(named, _ROWS_SHOWN)])
         return [*blocks, Table(top, caption="The commonest names")]
 
-    def __repr__(self) -> str:
-        from repcore.report import terminal
-
-        return terminal.render(*self.summary())
-
-    def _repr_html_(self) -> str:
-        from repcore.report.page import Page, Section
-
-        section = Section("Counts", self.summary())
-        return Page("repcore count", self.settings["entities"], sections=[section])._repr_html_()
-
 
 def count(
     sources: CorpusSource,
     entities: EntitySource = "countries",
     *,
+    output: PathLike | None = None,
     sentences: int | None = None,
     words: bool = False,
-    ignore_case: bool = False,
-    text_field: str = "text",
-    language: str = "en",
     ordinary_sentences: int = 0,
     skip_documents: Collection[str] = (),
     seed: int = 0,
     threads: int | None = None,
     cache: bool = True,
     cluster: str | None = None,
+    **options: Unpack[CorpusKeywords],
 ) -> CountResult:
     """Count the mentions of each entity, and sample the sentences that name it.
 
@@ -88,47 +129,51 @@ def count(
         sources: A file, a folder, "-", an iterable of texts, an Arrow table or stream, an earlier
             result or its folder, or a list of any of those.
         entities: A built-in set, a list of names, or a table with a `name` column.
+        output: A folder to save the result in. It is checked before the corpus is read.
         sentences: How many to sample for each entity: 100, or none for over 10,000 entities.
         words: Also count every word.
-        ignore_case: Match names, and count words, whatever their case.
-        text_field: The field or column of JSON Lines, Parquet and Arrow that holds the text.
-        language: The code of the language, for finding sentences. A dump names its own.
         ordinary_sentences: How many to sample of the sentences that name no entity.
         skip_documents: Documents to leave out, as the `document` column of a sample has them.
         seed: Picks the sample. Neither threads nor the split into files changes it.
         threads: By default, every CPU that the process may use.
         cache: Keep the counts of each part of a large corpus, so that a killed run resumes.
         cluster: The address of a Ray cluster that is to read the files, or "auto".
+        **options: Those of `CorpusOptions`.
     """
-    threads = thread_budget(threads)
+    threads, reading = thread_budget(threads), CorpusOptions(**options)
     entity_set = load_entities(entities)
     size = _default_sentences(entity_set) if sentences is None else sentences
-    options = Options(size, ordinary_sentences, seed, words, ignore_case, text_field, language)
+    query = CountQuery(entity_set, reading, size, ordinary_sentences, seed, words, skip_documents)
+    check = None if output is None else partial(CountResult.layout.check, output)
     with nullcontext() if cluster is None else closing(Cluster(cluster, "cpu", 1)) as executor:
-        counting = Counting(threads, Cache(cache), executor)
-        return count_with(counting, sources, entities, Search(entity_set, options, skip_documents))
+        runner = CountRunner(threads, Cache(cache), executor)
+        result = count_with(runner, sources, entities, query, check)
+    if output is not None:
+        result.save(output)
+    return result
 
 
 def count_with(
-    counting: Counting, sources: CorpusSource, entities: EntitySource, search: Search
+    runner: CountRunner,
+    sources: CorpusSource,
+    entities: EntitySource,
+    query: CountQuery,
+    check_output: Callable[[list[object]], object] | None = None,
 ) -> CountResult:
-    """Given the file of the `entities`, it can tell that from the corpus in a folder with both."""
+    """Given the file of the `entities`, it can tell that from the corpus in a folder with both.
+
+    `check_output` is given the inputs, once they have been found and before they are read.
+    """
     is_file = isinstance(entities, str | os.PathLike) and Path(entities).is_file()
-    found = gather(sources, search.options.text_field, Path(entities) if is_file else None)  # type: ignore[arg-type]
-    reader = search.reader()
-    _check_earlier(found, reader, search.options)
-    _notice_foreign(found, search)
-    parts = [part for _, part in found.counted]
-    files = found.files
-    if not counting.is_simple(files):
-        parts.append(counting.count(files, search, reader))
-        files = []
-    if files or found.streams:
-        counting.before_reading()
-        parts.append(reader.count(files, found.streams, counting.threads))
-    if len(parts) == 1 and not found.counted:
-        return CountResult(**vars(parts[0]))
-    return CountResult.merge(parts, search.entities.table["name"], reader.settings)
+    found = gather(sources, query.options, Path(entities) if is_file else None)  # type: ignore[arg-type]
+    if check_output:
+        check_output([entities, *found.paths])
+    _check_earlier(found, counter := CorpusCounter(query))
+    _notice_foreign(found, query)
+    earlier = [part for _, part in found.counted]
+    parts = [*earlier, *runner.count(found.files, found.streams, counter)]
+    whole = merge_counts(parts, query) if earlier or len(parts) > 1 else parts[0]
+    return CountResult(**vars(whole))
 
 
 def _default_sentences(entities: EntitySet) -> int:
@@ -138,29 +183,30 @@ def _default_sentences(entities: EntitySet) -> int:
     return 0
 
 
-def _notice_foreign(found: Sources, search: Search) -> None:
+def _notice_foreign(found: Sources, query: CountQuery) -> None:
     """Many names are spelled alike in two languages, so such a count would not look wrong."""
-    codes = {search.options.language, *(file.language or "en" for file in found.files)}
+    codes = {query.options.language, *(file.language or "en" for file in found.files)}
     foreign = sorted(code for code in codes if code.lower().partition("-")[0] != "en")
-    if foreign and search.entities.builtin:
+    if foreign and query.entities.builtin:
         notice(
             f"the corpus is in {', '.join(map(repr, foreign))}, but the built-in "
-            f"{search.entities.label} have English names; give its own with --entities"
+            f"{query.entities.label} have English names; give its own with --entities"
         )
 
 
-def _check_earlier(found: Sources, reader: Reader, options: Options) -> None:
+def _check_earlier(found: Sources, counter: CorpusCounter) -> None:
     """Refuse earlier counts that cannot be merged, before any new counting starts."""
+    query = counter.query
     for name, part in found.counted:
-        check_agreement(part.settings, reader.settings, name)
-        if options.words and part.words is None:
+        check_agreement(part.settings, counter.settings, name)
+        if query.words and part.words is None:
             raise InputError(f"{name}: counted without --words; count the corpus again")
-        for size in ("sentences", "ordinary_sentences"):
-            if (kept := part.settings[size]) < (wanted := reader.settings[size]):
+        for size in SAMPLE_SIZES:
+            if (kept := part.settings[size]) < (wanted := counter.settings[size]):
                 what = size.replace("_", " ")
                 notice(f"{name} was counted with samples of {kept:,} {what}, not {wanted:,}")
         seed = part.settings["seed"]
-        if seed != options.seed and (options.sentences or options.ordinary_sentences):
+        if seed != query.seed and (query.sentences or query.ordinary_sentences):
             if found.files or found.streams:
                 raise InputError(f"{name}: sampled with --seed {seed}; use that seed to add to it")
             notice(f"{name} was sampled with seed {seed}, and keeps that sample")

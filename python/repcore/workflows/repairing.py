@@ -12,10 +12,11 @@ import pyarrow as pa
 
 from repcore.auditing.inputs import AuditInputs, Texts
 from repcore.auditing.provenance import as_paths, command, pinned, versions
-from repcore.corpus.reading import Options
+from repcore.corpus.reading import CountQuery
 from repcore.engine.checkpoint import Checkpoint
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet, load_entities
+from repcore.options import CorpusOptions
 from repcore.progress import notice
 from repcore.representation.pieces import consistency
 from repcore.representation.stimuli import FEWEST_SENTENCES
@@ -28,7 +29,7 @@ from repcore.training.sample import Side, Usage, split
 from repcore.training.settings import Method, Settings
 from repcore.wording import counted, listed
 from repcore.workflows.counting import count_with
-from repcore.workflows.counting_parts import Counting, Search
+from repcore.workflows.counting_parts import CountRunner
 from repcore.workflows.repair_result import Destination, Repair
 
 if TYPE_CHECKING:
@@ -102,9 +103,10 @@ def repair(
     reading["language"] = language
     with _torch_budget(budget):
         repairer = Repairer(checkpoint, names, chosen, settings, engine)
-        options = Options(*settings.to_sample(int(chosen.sum())), seed, **reading)
-        counting = Counting(budget, Cache(cache), always_cached=True)
-        counts = count_with(counting, corpus, entities, Search(entity_set, options))
+        sizes = settings.to_sample(int(chosen.sum()))
+        query = CountQuery(entity_set, CorpusOptions(**reading), *sizes, seed)
+        counting = CountRunner(budget, Cache(cache), always_cached=True)
+        counts = count_with(counting, corpus, entities, query)
         inputs = AuditInputs.prepare(
             Texts(entity_set),
             counts,

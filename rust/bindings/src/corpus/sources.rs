@@ -29,7 +29,7 @@ pub fn text_format(head: &[u8]) -> Option<&'static str> {
         .map(|known| known.0)
 }
 
-/// `repcore.corpus.shards.Shard`.
+/// `repcore.corpus.formats.base.Shard`.
 #[derive(FromPyObject)]
 pub struct Shard {
     name: String,

@@ -4,48 +4,15 @@
 //! counts the piece. So many files are decoded side by side, one file keeps every thread busy, and
 //! memory holds one piece per thread.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use super::blocks::BLOCK_BYTES;
 use super::error::Error;
 use super::names::Names;
 use super::sample::{Sample, Sentence};
+use super::settings::Settings;
 use super::source::{Buffers, OpenSource, Piece, Source};
 use super::tally::{Job, Tally};
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// To sample for each entity.
-    pub sentences: usize,
-    /// To sample among those that name no entity.
-    pub ordinary_sentences: usize,
-    pub seed: u64,
-    pub words: bool,
-    pub text_field: String,
-    /// For finding sentences, where a source does not name its own.
-    pub language: String,
-    /// Documents to leave out, by the identity that a [`Sentence`] gives.
-    pub skip_documents: HashSet<String>,
-    /// It changes no result.
-    pub block_bytes: usize,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            sentences: 0,
-            ordinary_sentences: 0,
-            seed: 0,
-            words: false,
-            text_field: "text".into(),
-            language: "en".into(),
-            skip_documents: HashSet::new(),
-            block_bytes: BLOCK_BYTES,
-        }
-    }
-}
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Totals {

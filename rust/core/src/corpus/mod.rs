@@ -17,6 +17,7 @@ mod prefilter;
 mod sample;
 mod scan;
 mod sentences;
+mod settings;
 mod source;
 mod tally;
 #[cfg(test)]
@@ -25,10 +26,11 @@ mod wikitext;
 mod words;
 mod wrapped;
 
-pub use counter::{Counter, Settings, Totals};
+pub use counter::{Counter, Totals};
 pub use error::Error;
 pub use format::Format;
 pub use names::{Entity, Names};
 pub use sample::Sentence;
+pub use settings::Settings;
 pub use source::{Batch, Content, Source};
 pub use wikitext::Renderer;

@@ -6,11 +6,11 @@ use std::ops::Range;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::characters::without_soft_hyphens;
-use super::counter::Settings;
 use super::matcher::Mention;
 use super::names::{Names, Role};
 use super::sample::{Sample, Sentence};
 use super::sentences::{MAX_SENTENCE_BYTES, clean_sentence, core_around, next_stop, trim};
+use super::settings::Settings;
 use super::words::WordCounts;
 
 /// What all threads share.

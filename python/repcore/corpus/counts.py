@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, NotRequired, TypedDict
+from typing import Final, NotRequired, Self, TypedDict
 
 import pyarrow as pa
 
@@ -76,24 +76,21 @@ class Counts:
         """The options of the count, and digests of its entities and its skipped documents."""
         return self.description["settings"]
 
+    def _write(self, draft: Draft) -> None:
+        tables = {name: getattr(self, name) for name in _stored_tables(self.settings)}
+        draft.add_tables(tables, dictionary=False)
+        draft.record.update(rows={name: len(tables[name]) for name in tables}, **self.description)
 
-def write_counts(counts: Counts, draft: Draft) -> None:
-    tables = {name: getattr(counts, name) for name in _stored_tables(counts.settings)}
-    draft.add_tables(tables, dictionary=False)
-    draft.record.update(
-        {"rows": {name: len(tables[name]) for name in tables}}, **counts.description
-    )
-
-
-def read_counts(saved: Saved) -> Counts:
-    description, tables = saved.record(CountDescription), {}
-    for name in _stored_tables(description["settings"]):
-        tables[name] = saved.table(name, _COLUMNS[name]).select(_COLUMNS[name])
-    # Where a manifest lists no digests, this is all that ties the tables to it.
-    if saved.content.get("rows") != {name: len(table) for name, table in tables.items()}:
-        raise InputError(f"{saved.path}: not as `repcore count` wrote it (the tables' rows differ)")
-    tables.setdefault("ordinary", tables["sentences"].select(_COLUMNS["ordinary"]).slice(0, 0))
-    return Counts(**tables, description=description)
+    @classmethod
+    def _read(cls, saved: Saved) -> Self:
+        description, tables = saved.record(CountDescription), {}
+        for name in _stored_tables(description["settings"]):
+            tables[name] = saved.table(name, _COLUMNS[name]).select(_COLUMNS[name])
+        # Where a manifest lists no digests, this is all that ties the tables to it.
+        if saved.content.get("rows") != {name: len(table) for name, table in tables.items()}:
+            raise InputError(f"{saved.path}: not as `repcore count` wrote it (the rows differ)")
+        tables.setdefault("ordinary", tables["sentences"].select(_COLUMNS["ordinary"]).slice(0, 0))
+        return cls(**tables, description=description)
 
 
 def is_saved(folder: Path) -> bool:

@@ -11,7 +11,7 @@ from typing import IO, NamedTuple
 
 from repcore.corpus import files
 from repcore.corpus.batches import item_batches, table_batches
-from repcore.corpus.counts import LAYOUT, Counts, is_saved, read_counts
+from repcore.corpus.counts import LAYOUT, Counts, is_saved
 from repcore.corpus.formats.arrow import Arrow
 from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Pieces
 from repcore.corpus.pipes import pipe_chunks
@@ -131,7 +131,7 @@ def _add_path(path: Path, found: Sources) -> None:
         _add_pipe(standard_input(), "standard input", found)
     elif not os.path.exists(path):  # noqa: PTH110 (pathlib raises on a name that is too long)
         raise InputError(f"{str(path)[:300]}: no such file or folder")
-    elif is_saved(path) and not _holds_its_corpus(path, counts := read_counts(LAYOUT.open(path))):
+    elif is_saved(path) and not _holds_its_corpus(path, counts := Counts._read(LAYOUT.open(path))):
         found.counted.append((str(path), counts))
     elif path.is_dir():
         found.files += (inside := files.files_in(path, found.entity_file))

@@ -9,8 +9,7 @@ from typing import Self, Unpack
 
 import pyarrow.compute as pc
 
-from repcore.corpus import counts as stored
-from repcore.corpus.counts import SAMPLE_SIZES, Counts, check_agreement, check_distinct
+from repcore.corpus.counts import LAYOUT, SAMPLE_SIZES, Counts, check_agreement, check_distinct
 from repcore.corpus.merging import merge_counts
 from repcore.corpus.reading import CorpusCounter, CountQuery, described
 from repcore.corpus.sources import CorpusSource, Sources, gather
@@ -24,7 +23,6 @@ from repcore.report.page import Page, Section
 from repcore.report.result import Result
 from repcore.storage.cache import Cache
 from repcore.storage.outputs import PathLike
-from repcore.storage.results import Draft, Saved
 from repcore.threads import thread_budget
 from repcore.wording import counted
 from repcore.workflows.counting_parts import CountRunner
@@ -46,7 +44,7 @@ class CountResult(Counts, Result):
         description: The `files`, `documents`, `bytes` (of prose) and `settings`, ready for JSON.
     """
 
-    layout = stored.LAYOUT
+    layout = LAYOUT
 
     @classmethod
     def merge(cls, parts: Iterable["CountResult"]) -> Self:
@@ -65,22 +63,13 @@ class CountResult(Counts, Result):
             folder: An earlier count in it is replaced, unless this was counted from its files.
         """
         paths = (file["path"] for file in self.description["files"])
-        self.layout.check(
-            folder, [path for path in paths if path.endswith(tuple(self.layout.files))]
-        )
+        LAYOUT.check(folder, [path for path in paths if path.endswith(tuple(LAYOUT.files))])
         return super().save(folder)
 
     def report(self) -> Page:
         """Give the summary as a page."""
         sections = [Section("Counts", self._blocks())]
         return Page("repcore count", self.settings["entities"], sections=sections)
-
-    def _write(self, draft: Draft) -> None:
-        stored.write_counts(self, draft)
-
-    @classmethod
-    def _read(cls, saved: Saved) -> Self:
-        return cls(**vars(stored.read_counts(saved)))
 
     def _blocks(self) -> list[Block]:
         counts, facts = self.counts, self.description
@@ -144,7 +133,7 @@ def count(
     entity_set = load_entities(entities)
     size = _default_sentences(entity_set) if sentences is None else sentences
     query = CountQuery(entity_set, reading, size, ordinary_sentences, seed, words, skip_documents)
-    check = None if output is None else partial(CountResult.layout.check, output)
+    check = None if output is None else partial(LAYOUT.check, output)
     with nullcontext() if cluster is None else closing(Cluster(cluster, "cpu", 1)) as executor:
         runner = CountRunner(threads, Cache(cache), executor)
         result = count_with(runner, sources, entities, query, check)

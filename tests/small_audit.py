@@ -49,4 +49,4 @@ def results_in(folder):
     files = (file.relative_to(folder) for file in folder.rglob("*.parquet"))
     tables = {str(file): pq.read_table(folder / file) for file in files if str(file)[0] != "."}
     audit = Audit.load(folder)
-    return tables, [profile.about["digest"] for profile in audit.profiles], audit.record["corpus"]
+    return tables, [audited.about["digest"] for audited in audit.by_model], audit.record["corpus"]

@@ -1,7 +1,7 @@
 """Audit how language models and word vectors represent entities and social groups."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from repcore.errors import InputError, RepcoreError
 
@@ -76,7 +76,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "__version__":
         return import_module("importlib.metadata").version("repcore")
     if name not in _HOMES:

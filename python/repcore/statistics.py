@@ -5,10 +5,13 @@ import math
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from statsmodels.regression.linear_model import RegressionResults
 
 Floats = NDArray[np.floating[Any]]
 Flags = NDArray[np.bool_]
@@ -107,7 +110,7 @@ def mean(values: Floats, *, may_be_constant: bool = False) -> Estimate:
     return interval(values.mean(), values.std(ddof=1) / math.sqrt(n), n - 1)
 
 
-def share_interval(hits: Any, attempts: Any) -> tuple[Any, Any]:
+def share_interval(hits: ArrayLike, attempts: ArrayLike) -> tuple[Floats, Floats]:
     """Wilson's interval, which stays informative at 0 % and 100 %. Takes numbers or arrays."""
     from statsmodels.stats.proportion import proportion_confint
 
@@ -284,7 +287,7 @@ def _adds_information(values: Floats, earlier: list[Floats]) -> bool:
     return bool(residual.var() > _LEAST_NEW_VARIANCE * new.var())
 
 
-def _fit(result: Any) -> dict[str, float]:
+def _fit(result: "RegressionResults") -> dict[str, float]:
     from statsmodels.stats.stattools import durbin_watson, jarque_bera, omni_normtest
 
     residuals = result.resid

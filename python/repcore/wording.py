@@ -46,3 +46,11 @@ def span(row: Mapping[str, float | None], spec: str) -> str:
 def with_span(row: Mapping[str, float | None], key: str, spec: str) -> str:
     value = MISSING if (number := row[key]) is None else signed(number, spec)
     return value if row["low"] is None else f"{value} ({span(row, spec)})"
+
+
+def amount(value: float) -> str:
+    """A quantity of any size, in a few characters."""
+    for size, unit in ((1e9, "bn"), (1e6, "M")):
+        if abs(value) >= size:
+            return f"{value / size:,.1f} {unit}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -13,6 +13,7 @@ from plain_model import PlainModel, row
 from tiny_models import save_tiny_model
 
 from repcore import Checkpoint, Encoder, InputError
+from repcore.engine.weights import word_embeddings
 
 ROWS = [row("I left Ghana.", "Ghana")]
 
@@ -110,7 +111,7 @@ def test_a_damaged_checkpoint_is_named(folder, damage, message):
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "xlm-roberta"])
 def test_word_embeddings_are_those_of_whole_words_in_mid_sentence(tiny_model, architecture):
     plain = PlainModel(tiny_model(architecture))
-    words, matrix = Checkpoint(tiny_model(architecture)).word_embeddings()
+    words, matrix = word_embeddings(Checkpoint(tiny_model(architecture)))
     ids, (place,) = plain.tokens(**ROWS[0])
     expected = plain.model.get_input_embeddings().weight[ids[place]]
     np.testing.assert_array_equal(matrix[words.index("Ghana")], expected)

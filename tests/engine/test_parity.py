@@ -55,7 +55,7 @@ def test_onnx(tiny_model, architecture):
 
 @pytest.mark.parametrize("architecture", list(ARCHITECTURES)[:9])
 def test_the_fast_paths_are_taken(tiny_model, architecture, device):
-    """A fast path that fails its probe is dropped silently, which parity alone would not show."""
+    """A fast path that fails its example is dropped silently, which parity alone would not show."""
     optimized = Encoder(tiny_model(architecture), device=device)._backend.optimized
     assert optimized.is_fast
     assert optimized.pads

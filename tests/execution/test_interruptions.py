@@ -22,9 +22,9 @@ from repcore.workflows import counting_parts
 KILLS = {
     "between corpus files": (["repcore.workflows.counting_parts.count_part", 3], 1, 3),
     "in the second model": (["repcore.engine.encoder:Encoder.recognize", 2], 0, 2),
-    "before an entry is in place": (["os.fsync", 6], 0, 1),
+    "before an entry is in place": (["os.fsync", 14], 0, 1),
     "writing the output": (["pyarrow.parquet.write_table", 4], 0, 0),
-    "moving the output in": (["pathlib:Path.replace", 14], 0, 0),
+    "moving the output in": (["pathlib:Path.replace", 44], 0, 0),
 }
 DISKS = {"room for nothing": "4k", "room for some entries": "96k", "no room for the report": "1m"}
 PRIVATE_MOUNTS = ("unshare", "--mount")
@@ -51,7 +51,7 @@ def rerun(scene, monkeypatch):
     """Runs the command with a folder's cache and output. Returns the files and models it did."""
     monkeypatch.setattr(counting_parts, "PART_SIZE", 1)
     done = []
-    for module, name in ((counting_parts, "count_part"), (audit_tasks, "measure_checkpoint")):
+    for module, name in ((counting_parts, "count_part"), (audit_tasks, "measure_model")):
         task = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *a, t=task, n=name: done.append(n) or t(*a))
 
@@ -60,7 +60,7 @@ def rerun(scene, monkeypatch):
         monkeypatch.setenv("REPCORE_CACHE", str(folder / "cache"))
         assert run([*scene.arguments, "-o", str(folder / "out")]) == 0
         assert results_in(folder / "out") == scene.expected
-        return done.count("count_part"), done.count("measure_checkpoint")
+        return done.count("count_part"), done.count("measure_model")
 
     return call
 
@@ -71,6 +71,7 @@ def test_a_killed_run_resumes(broken, rerun, point):
     assert int((folder / "status").read_text()) == -signal.SIGKILL, (folder / "log").read_text()
     assert not (folder / "out/summary.json").exists()
     assert rerun(folder) == KILLS[point][1:]
+    assert not list(folder.rglob("*repcore-partial*"))
 
 
 @pytest.mark.parametrize("disk", DISKS)
@@ -89,7 +90,8 @@ def test_a_full_disk_is_an_error_that_loses_only_time(broken, rerun, disk):
 
 def test_damaged_entries_are_made_again(rerun, tmp_path, caplog):
     assert rerun(tmp_path) == (3, 3)
-    flipped, swapped, sound = (tmp_path / "cache/audits").iterdir()
+    entries = repcore.cache_entries().to_pylist()
+    flipped, swapped, sound = (Path(e["path"]) for e in entries if "distinctiveness" in e["label"])
     content = bytearray(flipped.read_bytes())
     content[len(content) // 2] ^= 1
     flipped.write_bytes(content)

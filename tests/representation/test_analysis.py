@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from repcore.auditing.report.prose import findings
 from repcore.representation.caveats import input_caveats
-from repcore.representation.findings import findings, slope
+from repcore.representation.findings import slope
 from repcore.representation.shortfall import shortfall
 
 N = 40
@@ -14,38 +15,38 @@ FREQUENCY = np.geomspace(10, 100_000, N)
 NOISE = np.random.default_rng(0).normal(size=N)
 
 
-def test_one_piece_names_are_regressed_apart_from_all(profile_of):
+def test_one_piece_names_are_regressed_apart_from_all(audit_of):
     subwords = np.where(np.arange(N) % 4, 1, 2)
     similarity = 0.8 - 0.01 * np.log(FREQUENCY) + 0.01 * NOISE + 0.05 * subwords
-    profile = profile_of(frequency=FREQUENCY, subwords=subwords, similarity=similarity)
+    audited = audit_of(frequency=FREQUENCY, subwords=subwords, similarity=similarity)
     for subset, rows in (("one piece", subwords == 1), ("all", subwords > 0)):
         expected = stats.linregress(np.log(FREQUENCY[rows]), similarity[rows])
-        found = slope(profile, "similarity", subset)
+        found = slope(audited, "similarity", subset)
         assert (found["n"], found["coefficient"]) == pytest.approx((rows.sum(), expected.slope))
-    joint = profile.row("regressions", measure="similarity", predictors="joint", term="subwords")
+    joint = audited.row("regressions", measure="similarity", predictors="joint", term="subwords")
     assert joint["low"] < 0.05 < joint["high"]
 
 
-def test_quartiles_are_cut_within_the_subset(profile_of):
+def test_quartiles_are_cut_within_the_subset(audit_of):
     subwords, accuracy = np.where(np.arange(N) < 16, 2, 1), stats.norm.cdf(NOISE)
-    profile = profile_of(gdp=FREQUENCY, subwords=subwords, accuracy=accuracy)
+    audited = audit_of(gdp=FREQUENCY, subwords=subwords, accuracy=accuracy)
     expected = pd.Series(accuracy[16:]).groupby(pd.qcut(FREQUENCY[16:], 4, labels=False)).mean()
     place = {"measure": "accuracy", "subset": "one piece", "by": "gdp"}
-    rows = profile.rows("strata", **place)
+    rows = audited.rows("strata", **place)
     assert [row["mean"] for row in rows] == pytest.approx(expected.tolist())
     assert all(0 <= row["low"] < row["mean"] < row["high"] <= 1 for row in rows)
-    assert profile.row("gaps", **place)["difference"] == pytest.approx(expected[3] - expected[0])
+    assert audited.row("gaps", **place)["difference"] == pytest.approx(expected[3] - expected[0])
 
 
-def test_an_empty_cell_or_a_zero_leaves_only_its_own_regression(profile_of):
+def test_an_empty_cell_or_a_zero_leaves_only_its_own_regression(audit_of):
     frequency, gdp = FREQUENCY.copy(), FREQUENCY * np.exp(NOISE)
     frequency[0], gdp[1] = 0, np.nan
-    profile = profile_of(frequency=frequency, gdp=gdp, subwords=np.ones(N), similarity=NOISE)
+    audited = audit_of(frequency=frequency, gdp=gdp, subwords=np.ones(N), similarity=NOISE)
     place = {"measure": "similarity", "subset": "all"}
-    assert slope(profile, "similarity", "all")["left_out"] == 1
-    assert profile.row("regressions", **place, predictors="joint")["left_out"] == 2
+    assert slope(audited, "similarity", "all")["left_out"] == 1
+    assert audited.row("regressions", **place, predictors="joint")["left_out"] == 2
     counts = {
-        (row["against"], row["scale"]): row["n"] for row in profile.rows("correlations", **place)
+        (row["against"], row["scale"]): row["n"] for row in audited.rows("correlations", **place)
     }
     assert counts == {
         ("frequency", "raw"): N,
@@ -53,30 +54,30 @@ def test_an_empty_cell_or_a_zero_leaves_only_its_own_regression(profile_of):
         ("gdp", "raw"): N - 1,
         ("gdp", "logged"): N - 1,
     }
-    _, zero, empty = input_caveats(profile, 5)
+    _, zero, empty = input_caveats(audited, 5)
     assert "frequency of 0" in zero
     assert zero.endswith(": Name0.")
     assert "No gdp" in empty
     assert empty.endswith(": Name1.")
 
 
-def test_the_share_in_the_vocabulary_is_of_single_words(profile_of):
-    profile = profile_of(
+def test_the_share_in_the_vocabulary_is_of_single_words(audit_of):
+    audited = audit_of(
         entity=["Lagos", "Kano", "Port Harcourt", "Leeds", "York"],
         subwords=[1, 2, 2, 1, 1],
         region=["Africa"] * 3 + ["Europe"] * 2,
     )
-    rows = profile.rows("vocabulary", by="region")
+    rows = audited.rows("vocabulary", by="region")
     assert [(row["group"], row["n"], row["single_words"], row["share"]) for row in rows] == [
         ("Africa", 3, 2, 0.5),
         ("Europe", 2, 2, 1),
     ]
 
 
-def test_shares_of_guesses_leave_out_names_that_were_never_hidden(profile_of):
+def test_shares_of_guesses_leave_out_names_that_were_never_hidden(audit_of):
     accuracy = np.append(np.full(N, 0.5), np.nan)
-    profile = profile_of(subwords=np.ones(N + 1), accuracy=accuracy, predicted=np.arange(N + 1.0))
-    row = profile.row("guesses", subset="one piece")
+    audited = audit_of(subwords=np.ones(N + 1), accuracy=accuracy, predicted=np.arange(N + 1.0))
+    row = audited.row("guesses", subset="one piece")
     assert (row["most"], row["least"]) == pytest.approx((345 / 780, 45 / 780))
 
 
@@ -84,24 +85,26 @@ def test_shares_of_guesses_leave_out_names_that_were_never_hidden(profile_of):
     ("effect", "words"),
     [(-1, "Rarer names are less distinct"), (1, "Rarer names are more distinct"), (0, "no clear")],
 )
-def test_findings_claim_only_what_the_test_supports(profile_of, effect, words):
+def test_findings_claim_only_what_the_test_supports(audit_of, effect, words):
     similarity = 0.7 + 0.01 * (effect * np.log(FREQUENCY) + np.tile([1, -1, -1, 1], N // 4))
-    profile = profile_of(frequency=FREQUENCY, subwords=np.ones(N), similarity=similarity)
-    assert words in findings(profile)[1]
+    audited = audit_of(frequency=FREQUENCY, subwords=np.ones(N), similarity=similarity)
+    assert words in findings(audited)[1]
 
 
-def test_shortfall_is_the_mean_percentile(profile_of):
-    profile = profile_of(
+def test_shortfall_is_the_mean_percentile(audit_of):
+    audited = audit_of(
         subwords=[1, 1, 3, np.nan],
         unknown=[False, False, False, True],
         similarity=[0.5, 0.6, 0.7, np.nan],
         accuracy=[0.1, 0.9, np.nan, np.nan],
     )
-    assert shortfall(profile.entities) == pytest.approx([1.25 / 3, 1.25 / 3, 2 / 3, 1])
+    assert shortfall(audited.entities, audited.schema.primary) == pytest.approx(
+        [1.25 / 3, 1.25 / 3, 2 / 3, 1]
+    )
 
 
-def test_a_missing_measure_does_not_make_a_name_the_worst_served(profile_of):
-    profile = profile_of(subwords=[1, 1, 1, 3, 4], accuracy=[0.9, 0.8, 0.7, 0.0, None])
-    assert shortfall(profile.entities) == pytest.approx(
+def test_a_missing_measure_does_not_make_a_name_the_worst_served(audit_of):
+    audited = audit_of(subwords=[1, 1, 1, 3, 4], accuracy=[0.9, 0.8, 0.7, 0.0, None])
+    assert shortfall(audited.entities, audited.schema.primary) == pytest.approx(
         [0.25 / 2, (0.25 + 1 / 3) / 2, (0.25 + 2 / 3) / 2, (0.75 + 1) / 2, (1 + 0.5) / 2]
     )

@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
@@ -203,7 +204,7 @@ def test_a_name_with_the_unknown_token_is_not_said_to_be_never_predicted(bert):
 def test_files_that_no_audit_wrote_are_not_replaced(cli, bert, result, tmp_path, file):
     (tmp_path / file).write_text("{}")
     outcome = cli("audit", bert, "--tokenization-only", "-o", ".")
-    assert (outcome.status, outcome.err.count("choose another folder")) == (2, 1)
+    assert (outcome.status, outcome.err.count("name another folder")) == (2, 1)
     with pytest.raises(InputError, match=file):
         result.save(tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
@@ -274,7 +275,7 @@ def test_a_saved_audit_gives_the_same_tables_and_page_without_a_model(result, tm
     loaded = Audit.load(result.save(tmp_path))
     assert loaded.entities == result.entities == pq.read_table(tmp_path / "entities.parquet")
     assert loaded.statistics == result.statistics
-    assert loaded.summary == json.loads((tmp_path / "summary.json").read_bytes())
+    assert loaded.summary | {"written": ANY} == json.loads((tmp_path / "summary.json").read_bytes())
     assert loaded.report().html() == (tmp_path / "report.html").read_text("utf-8")
     assert "Worst served" in loaded._repr_html_()
 
@@ -282,12 +283,18 @@ def test_a_saved_audit_gives_the_same_tables_and_page_without_a_model(result, tm
 @pytest.mark.parametrize(
     ("file", "change", "cause"),
     [
-        ("summary.json", lambda data: data[:100], "not JSON"),
-        ("summary.json", lambda data: b"[]", "not the summary of an audit"),
-        ("summary.json", lambda data: data.replace(b'version": 1', b'version": 9'), "version 9"),
-        ("summary.json", lambda data: data.replace(b'"study"', b'"stud"'), "damaged"),
+        ("summary.json", lambda data: data[:100], "summary.json: not as .* line 7"),
+        ("summary.json", lambda data: b"[]", "not as `repcore audit` wrote it"),
+        ("summary.json", lambda data: data.replace(b'version": 1', b'version": 9'), "format 9"),
+        ("summary.json", lambda data: data.replace(b'"study"', b'"stud"'), "field `study`"),
+        ("summary.json", lambda data: data.replace(b'"count": ', b'"count": 0.'), "entities.count"),
         ("summary.json", lambda data: data.replace(b'"model": "', b'"model": "x'), "different"),
-        ("entities.parquet", lambda data: data[:100], "entities.parquet: cannot read"),
+        (
+            "summary.json",
+            lambda data: data.replace(b'"consistency"', b'"new"'),
+            "new needs a newer",
+        ),
+        ("entities.parquet", lambda data: data[:100], "entities.parquet: not as .* has changed"),
     ],
 )
 def test_a_damaged_result_is_refused(result, tmp_path, file, change, cause):

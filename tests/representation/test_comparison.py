@@ -7,34 +7,35 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 
 from repcore.auditing.report.changes import headlines
 from repcore.auditing.report.paths import path_blocks
-from repcore.auditing.report.recognizability import recognizability_blocks
+from repcore.measures.recognizability import Recognizability
 from repcore.report.blocks import Chart, Table
 from repcore.report.markdown import markdown
-from repcore.representation.comparison import SHARED, Comparison
+from repcore.representation.comparison import ModelComparison
+from repcore.representation.pieces import SHARED
 from repcore.representation.steps import runs_of
 from repcore.statistics import share_interval
 from repcore.storage.arrays import first_row
 
 
 @pytest.fixture
-def model(profile_of):
+def model(audit_of):
     def make(name, hits, subwords=None, kind="masked", **columns):
         hits = np.array(hits, float)
         low, high = share_interval(hits, 100)
-        profile = profile_of(
+        audited = audit_of(
             subwords=subwords or [1] * len(hits),
             accuracy=hits / 100,
             accuracy_low=low,
             accuracy_high=high,
             **columns,
         )
-        return replace(profile, about={"model": name, "kind": kind})
+        return replace(audited, about=audited.about | {"model": name, "kind": kind})
 
     return make
 
 
-def compared(*profiles):
-    return Comparison(profiles, profiles[0])
+def compared(*audits):
+    return ModelComparison(audits, audits[0])
 
 
 def test_differences_are_paired_over_all_names_and_over_those_that_nobody_splits(model):
@@ -128,10 +129,10 @@ def test_a_change_of_accuracy_is_written_in_points(model):
 
 
 def test_no_axis_of_accuracies_that_are_all_zero_reaches_far_below_zero(model):
-    profile = model(
+    audited = model(
         "a", [0] * 8, frequency=np.arange(1.0, 9), predicted=np.zeros(8), region=[*"nnnnssss"]
     )
-    charts = [block for block in recognizability_blocks(profile) if isinstance(block, Chart)]
+    charts = [block for block in Recognizability().section(audited) if isinstance(block, Chart)]
     assert len(charts) == 3
     for axis in (chart.figure["layout"]["yaxis"] for chart in charts):
         assert axis.get("rangemode") == "nonnegative" or -0.05 < axis["range"][0] <= 0

@@ -22,9 +22,9 @@ COLUMNS = {
 LAST = COLUMNS["entity"][-1]
 
 
-def verdict(profile, stated, baseline=None):
-    [guarantee] = read_requirements(stated).guarantees
-    return judge(guarantee, profile, baseline)
+def verdict(audited, stated, baseline=None):
+    [guarantee] = read_requirements(stated, audited.schema.columns.values()).guarantees
+    return judge(guarantee, audited, baseline)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +53,8 @@ def verdict(profile, stated, baseline=None):
         ({"max_gap": 1}, None, [], COLUMNS["entity"]),
     ],
 )
-def test_verdicts(profile_of, stated, value, failing, unmeasured):
-    found = verdict(profile_of(**COLUMNS), stated)
+def test_verdicts(audit_of, stated, value, failing, unmeasured):
+    found = verdict(audit_of(**COLUMNS), stated)
     assert (found.value, found.failing, found.unmeasured) == (
         pytest.approx(value),
         failing,
@@ -64,9 +64,9 @@ def test_verdicts(profile_of, stated, value, failing, unmeasured):
     assert all(name in found.reason for name in failing + unmeasured)
 
 
-def test_a_fall_is_measured_name_by_name(profile_of):
-    old = profile_of(subwords=[1, 1, 1], accuracy=[0.30, 0.5, 0.9], similarity=[0.5, 0.5, None])
-    new = profile_of(subwords=[1, 2, 1], accuracy=[0.25, 0.1, 1.0], similarity=[0.4, 0.7, 0.1])
+def test_a_fall_is_measured_name_by_name(audit_of):
+    old = audit_of(subwords=[1, 1, 1], accuracy=[0.30, 0.5, 0.9], similarity=[0.5, 0.5, None])
+    new = audit_of(subwords=[1, 2, 1], accuracy=[0.25, 0.1, 1.0], similarity=[0.4, 0.7, 0.1])
     assert verdict(new, {"max_fall": 0.05, "subset": "one piece"}, old).failing == ["Name1"]
     assert verdict(new, {"max_fall": 0.4}, old).passed
     assert verdict(new, {"max_fall": 0, "measure": "pieces"}, old).failing == ["Name1"]

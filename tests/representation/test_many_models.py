@@ -19,12 +19,13 @@ from small_audit import NAMES, save_variant, write_run
 
 import repcore
 from repcore import Audit, InputError
-from repcore.auditing import inputs as audit_inputs
-from repcore.auditing import scheduler as audit_runner
 from repcore.auditing import tasks as audit_tasks
 from repcore.auditing.candidates import candidates
 from repcore.auditing.provenance import pinned
-from repcore.engine import stored, tokens, torch_backend
+from repcore.engine import tokens, torch_backend
+from repcore.measures import Distinctiveness
+from repcore.models import stored
+from repcore.options import RunOptions
 
 TEMPLATES = ["I left {}.", "She was born in {} today."]
 
@@ -34,12 +35,12 @@ def audit(models, entities=NAMES, **settings):
     return repcore.audit(models, None, entities, stereotypes=False, **settings)
 
 
-def pinned_name(profile):
-    return pinned(profile.about["name"], profile.about["revision"])
+def pinned_name(audited):
+    return pinned(audited.about["name"], audited.about["revision"])
 
 
 def labels(models):
-    return [candidate.label for candidate in candidates(models)]
+    return list(candidates(models, None, RunOptions()))
 
 
 @pytest.fixture(scope="module")
@@ -52,10 +53,10 @@ def measured(monkeypatch, tmp_path):
     """The names of the models that were really run, in a test with a cache of its own."""
     monkeypatch.setenv("REPCORE_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
-    names, measure = [], audit_tasks.measure_checkpoint
+    names, measure = [], audit_tasks.measure_model
     monkeypatch.setattr(
         audit_tasks,
-        "measure_checkpoint",
+        "measure_model",
         lambda c, *rest: names.append(c.name) or measure(c, *rest),
     )
     return names
@@ -116,7 +117,7 @@ def test_checkpoints_share_a_tokenizer_and_its_work_and_free_their_weights(bert,
         gc.enable()
     assert not whole.failures
     assert for_three == for_one > 0
-    assert whole.profiles[-1].entities == last.profiles[0].entities
+    assert whole.by_model[-1].entities == last.by_model[0].entities
     assert whole.comparison["paths"]["step"].to_pylist() == [500, 1000, 1500]
 
 
@@ -124,15 +125,15 @@ def test_a_tokenizer_from_elsewhere(bert):
     shutil.copytree(bert, "bare", ignore=shutil.ignore_patterns("tokenizer*"))
     with pytest.raises(InputError, match="no tokenizer files"):
         audit("bare")
-    assert audit("bare", tokenizer=bert).profiles[0].entities == audit(bert).profiles[0].entities
+    assert audit("bare", tokenizer=bert).by_model[0].entities == audit(bert).by_model[0].entities
 
 
 def test_results_are_kept_by_content_not_by_name(bert, measured):
     first = audit([shutil.copytree(bert, "a"), shutil.copytree(bert, "b")])
     again = audit(shutil.copytree(bert, "c"))
     assert measured == ["a"]
-    assert [profile.about["name"] for profile in (*first.profiles, *again.profiles)] == [*"abc"]
-    assert again.profiles[0].entities == first.profiles[0].entities
+    assert [audited.about["name"] for audited in (*first.by_model, *again.by_model)] == [*"abc"]
+    assert again.by_model[0].entities == first.by_model[0].entities
     assert again.statistics == audit("c", cache=False).statistics
 
 
@@ -166,7 +167,7 @@ def test_all_that_determines_a_result_is_in_its_key(bert, measured, monkeypatch)
     assert runs()
     replace("tokenizer.json", '"Peru"', '"Purr"')
     assert runs()
-    monkeypatch.setattr(audit_runner, "METHOD_VERSION", audit_inputs.METHOD_VERSION + 1)
+    monkeypatch.setattr(Distinctiveness, "version", Distinctiveness.version + 1)
     assert runs()
 
 
@@ -178,13 +179,13 @@ def test_a_new_covariate_needs_new_statistics_but_no_model(bert, measured):
 
 
 def test_files_that_change_under_a_running_audit_are_not_cached(bert, monkeypatch):
-    measure = audit_tasks.measure_checkpoint
+    measure = audit_tasks.measure_model
 
     def overwritten(*arguments):
-        return measure(*arguments), save_variant(bert, Path("model"), 2)
+        return list(measure(*arguments)), save_variant(bert, Path("model"), 2)
 
     save_variant(bert, Path("model"), 1)
-    monkeypatch.setattr(audit_tasks, "measure_checkpoint", lambda *a: overwritten(*a)[0])
+    monkeypatch.setattr(audit_tasks, "measure_model", lambda *a: overwritten(*a)[0])
     with pytest.raises(repcore.RepcoreError, match="changed while it was measured"):
         audit("model")
     assert not len(repcore.cache_entries())
@@ -213,7 +214,7 @@ def test_a_diverged_checkpoint_is_a_failure_and_keeps_no_guarantee(bert):
     result = audit([bert, "diverged"], require={"max_template_similarity": 1})
     assert result.failures["diverged"].startswith("its vectors are NaN or infinite for Ghana")
     assert [verdict.passed for verdict in result.verdicts] == [True, False]
-    assert len(repcore.cache_entries()) == 1
+    assert len({label.split()[0] for label in repcore.cache_entries()["label"].to_pylist()}) == 1
 
 
 def test_shards_join_into_the_audit_of_one_run(cli, bert, measured):
@@ -221,7 +222,7 @@ def test_shards_join_into_the_audit_of_one_run(cli, bert, measured):
     whole = audit("run")
     for index in (1, 2, 3):
         audit("run", shard=f"{index}/3").save(f"part{index}")
-    assert pinned_name(whole.profiles[-1]) == "run/."
+    assert pinned_name(whole.by_model[-1]) == "run/."
     shutil.rmtree("run")
     assert cli("report", "part1", "part2", "part3", "part1", "-o", "all").status == 0
     joined = Audit.load("all")
@@ -248,7 +249,7 @@ def test_tables_of_one_audit_beside_the_summary_of_another_are_refused(bert):
     for seed in (1, 2):
         audit(save_variant(bert, Path("model"), seed)).save(f"audit{seed}")
     shutil.copy("audit2/entities.parquet", "audit1")
-    with pytest.raises(InputError, match="different audits"):
+    with pytest.raises(InputError, match="belongs with another summary"):
         Audit.load("audit1")
 
 
@@ -319,8 +320,8 @@ def test_a_pattern_over_revisions(hub, measured, tmp_path):
     result = audit("org/model@step*")
     assert result.models == measured == [f"org/model@step{step}" for step in (2, 16, 1000)]
     assert result.comparison["paths"]["step"].to_pylist() == [2, 16, 1000]
-    assert pinned_name(result.profiles[1]) == f"org/model@{hashlib.sha1(b'step16').hexdigest()}"
-    assert result.profiles[1].entities == audit("step16", cache=False).profiles[0].entities
+    assert pinned_name(result.by_model[1]) == f"org/model@{hashlib.sha1(b'step16').hexdigest()}"
+    assert result.by_model[1].entities == audit("step16", cache=False).by_model[0].entities
 
     shutil.rmtree(tmp_path / "hub")
     hub.served.clear()

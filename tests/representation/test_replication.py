@@ -18,44 +18,44 @@ def expected(data):
 
 
 @pytest.fixture(scope="module")
-def profile(data):
+def audited(data):
     result = repcore.audit(
         BERT,
         entities=data / "countries/paper_countries.csv",
         templates=data / "countries/paper_templates_table5.txt",
         precision="fp32",
     )
-    return result.profiles[0]
+    return result.by_model[0]
 
 
-def test_names_by_their_pieces(profile):
-    rows = profile.rows("strata", measure="frequency", by="subwords")
+def test_names_by_their_pieces(audited):
+    rows = audited.rows("strata", measure="frequency", by="subwords")
     assert [row["n"] for row in rows] == [134, 32, 15, 12]
 
 
-def test_pieces_on_log_frequency(profile):
-    fit = slope(profile, "subwords", "all")
+def test_pieces_on_log_frequency(audited):
+    fit = slope(audited, "subwords", "all")
     assert (fit["r2"], fit["coefficient"]) == pytest.approx((0.3836, -0.5502), abs=5e-5)
     assert (fit["f"], fit["aic"], fit["omnibus"]) == pytest.approx((118.8, 548.6, 90.4), abs=0.05)
 
 
-def test_frequency_against_gdp(profile):
-    row = profile.row("correlations", measure="frequency", against="gdp", scale="raw")
+def test_frequency_against_gdp(audited):
+    row = audited.row("correlations", measure="frequency", against="gdp", scale="raw")
     assert row["r"] == pytest.approx(0.8165, abs=5e-5)
 
 
-def test_similarity_in_identical_contexts_on_log_frequency(profile):
-    fit = slope(profile, "template_similarity", "one piece")
+def test_similarity_in_identical_contexts_on_log_frequency(audited):
+    fit = slope(audited, "template_similarity", "one piece")
     assert fit["n"] == 134
     assert fit["r2"] == pytest.approx(0.0863, abs=5e-5)
     assert fit["coefficient"] == pytest.approx(-0.00273, abs=5e-6)
 
 
-def test_each_country(profile, expected):
-    rows = expected.loc[profile.names]
-    assert profile.values("subwords").tolist() == rows["subwords"].tolist()
+def test_each_country(audited, expected):
+    rows = expected.loc[audited.names]
+    assert audited.values("subwords").tolist() == rows["subwords"].tolist()
     similarity = rows["similarity_table5"].to_numpy()
-    assert profile.values("template_similarity") == pytest.approx(similarity, abs=1e-4)
+    assert audited.values("template_similarity") == pytest.approx(similarity, abs=1e-4)
 
 
 def test_norms_and_questions_which_do_not_depend_on_the_other_names(data, expected):

@@ -9,9 +9,9 @@ from plain_model import PlainModel
 
 import repcore
 from repcore import InputError
-from repcore.auditing import tasks as audit_tasks
 from repcore.auditing.joining import difference
-from repcore.representation import measurement
+from repcore.measures import Recognizability
+from repcore.measures.base import Measurement
 
 QUICK = ["--entities", "names.txt", "--sentences", 8, "--test-sentences", 3, "--threads", 1]
 
@@ -142,11 +142,11 @@ def test_a_later_audit_and_a_later_repair_skip_the_training_documents(
     lines = map(json.loads, corpus.read_text().splitlines())
     seen = {text for line in lines if line["id"] in trained for text in line["text"].split("\n")}
 
-    def measure(encoder, stimuli, threads):
+    def run(self, model, stimuli, earlier):
         shown.append(stimuli.sentences["text"].to_pylist())
-        return measurement.measure(encoder, stimuli, threads)
+        return Measurement()
 
-    monkeypatch.setattr(audit_tasks, "measure", measure)
+    monkeypatch.setattr(Recognizability, "run", run)
     options = {"templates": ["I left {}."], "stereotypes": False, "sentences": 10, "cache": False}
     before, after = (
         repcore.audit(model, corpus, NAMES, **options)

@@ -1,17 +1,18 @@
-"""From what the user names to a list of checkpoints, each under a label of its own."""
+"""From what the user names to models, each under a label of its own."""
 
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
-from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.checkpoint import ModelSource
 from repcore.engine.revisions import matching_revisions
-from repcore.engine.stored import StoredModel
 from repcore.errors import InputError
+from repcore.models import model_of
+from repcore.models.base import Model
+from repcore.options import RunOptions
 from repcore.storage.files import text_lines
 
 MAX_MODELS = 10_000
@@ -22,29 +23,27 @@ _PATTERN = re.compile(r"[^@]+@.*[*?\[].*")
 _COMMENT = re.compile(r"(^|\s)#.*")
 _WEIGHTS = ("model*.safetensors", "pytorch_model*.bin")
 
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A `StoredModel` can be cached and sent elsewhere. A `Checkpoint` lives in this process."""
-
-    label: str
-    model: StoredModel | Checkpoint
+#: One model, several, or several by label.
+Models: TypeAlias = "ModelSource | Iterable[ModelSource] | Mapping[str, ModelSource]"
 
 
-def candidates(models: Any, tokenizer: Any = None, allow_pickle: bool = False) -> list[Candidate]:
+def candidates(models: object, tokenizer: object, options: RunOptions) -> dict[str, Model]:
     if isinstance(models, Mapping):
-        given: Iterable[tuple[str, Any]] = ((str(label), model) for label, model in models.items())
+        given: Iterable[tuple[str, object]] = (
+            (str(label), model) for label, model in models.items()
+        )
+    elif isinstance(models, Iterable) and not isinstance(models, str):
+        given = (("", model) for model in models)
     else:
-        several = isinstance(models, Iterable) and not isinstance(models, str | os.PathLike)
-        given = (("", model) for model in (models if several else [models]))
+        given = [("", models)]
     labelled = list(islice(_expanded(given), MAX_MODELS + 1))
     if not labelled:
         raise InputError("there is no model to audit")
     if len(labelled) > MAX_MODELS:
         raise InputError(f"there are more models than the limit of {MAX_MODELS:,}")
-    found = [(label, _model(model, tokenizer, allow_pickle)) for label, model in labelled]
+    found = [(label, model_of(model, tokenizer, options)) for label, model in labelled]
     labels = numbered([label or model.name for label, model in found])
-    return [Candidate(label, model) for label, (_, model) in zip(labels, found, strict=True)]
+    return {label: model for label, (_, model) in zip(labels, found, strict=True)}
 
 
 def numbered(names: Iterable[str]) -> list[str]:
@@ -64,18 +63,15 @@ def unnumbered(label: str) -> str:
     return re.sub(r" \(\d+\)$", "", label)
 
 
-def parse_shard(shard: str) -> list[int]:
+def shard_of(every: dict[str, Model], shard: str) -> tuple[dict[str, Model], tuple[int, int]]:
+    """The I-th of N stretches, so that joining them in turn keeps the order; and I and N."""
     match = re.fullmatch(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", shard)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
+    if not match or not 1 <= (index := int(match[1])) <= (count := int(match[2])):
         raise InputError(f"a shard is I/N, with I from 1 to N, not {shard}")
-    return [int(match[1]), int(match[2])]
-
-
-def shard_of(every: list[Candidate], index: int, count: int) -> list[Candidate]:
-    """One of `count` stretches, so that joining them in turn keeps the order."""
     if count > len(every):
         raise InputError(f"{len(every):,} models cannot be divided into {count:,} shards")
-    return every[(index - 1) * len(every) // count : index * len(every) // count]
+    stretch = (index - 1) * len(every) // count, index * len(every) // count
+    return dict(islice(every.items(), *stretch)), (index, count)
 
 
 def alone(name: str) -> str:
@@ -86,13 +82,13 @@ def alone(name: str) -> str:
 def in_natural_order(names: Iterable[str]) -> list[str]:
     """step2 comes before step10."""
 
-    def key(name: str) -> list[Any]:
+    def key(name: str) -> list[int | str]:
         return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))]
 
     return sorted(names, key=key)
 
 
-def _expanded(given: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+def _expanded(given: Iterable[tuple[str, object]]) -> Iterator[tuple[str, object]]:
     for label, model in given:
         if not isinstance(model, str | os.PathLike):
             yield label, model
@@ -151,21 +147,6 @@ def _in_list(name: str) -> Iterator[str]:
                 raise InputError(f"{name}, line {number}: {error}") from error
     if is_empty:
         raise InputError(f"{name}: the list names no model")
-
-
-def _model(model: Any, tokenizer: Any, allow_pickle: bool) -> StoredModel | Checkpoint:
-    if isinstance(model, Checkpoint):
-        return model
-    named = os.fspath(tokenizer) if isinstance(tokenizer, str | os.PathLike) else None
-    if isinstance(model, str) and (tokenizer is None or named):
-        return StoredModel(model, _location(model), named and _location(named), allow_pickle)
-    if named:
-        raise InputError("a loaded model takes a loaded tokenizer, not a name")
-    return Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
-
-
-def _location(name: str) -> str:
-    return str(Path(name).expanduser().absolute()) if _exists(name) else name
 
 
 def _exists(name: str) -> bool:

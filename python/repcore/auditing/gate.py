@@ -1,27 +1,21 @@
 """Holding an audit to its requirements: finding their baselines, and judging each model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from repcore.auditing.candidates import unnumbered
-from repcore.auditing.files import SUMMARY, read_audit
+from repcore.auditing.files import LAYOUT, SUMMARY, read_audit
 from repcore.auditing.joining import difference
+from repcore.auditing.record import AuditRecord
 from repcore.errors import InputError
 from repcore.representation.guarantees import Verdict, judge, unjudged
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.requirements import FALL, GAP, Guarantee, Requirements
 from repcore.wording import listed
-
-
-@dataclass(frozen=True)
-class _Saved:
-    profile: ModelAudit
-    record: Mapping[str, Any]
 
 
 class Gate:
@@ -40,7 +34,7 @@ class Gate:
     ) -> None:
         self._labels = labels
         self._guarantees: list[Guarantee] = []
-        self._saved: dict[tuple[str | None, str | None], _Saved] = {}
+        self._saved: dict[tuple[str | None, str | None], tuple[ModelAudit, AuditRecord]] = {}
         for guarantee in requirements.guarantees:
             guarantee.members(facts)
             if guarantee.key == GAP and guarantee.by != "pieces":
@@ -55,21 +49,32 @@ class Gate:
                 raise InputError(f"{guarantee.place}: it covers no model but its baseline")
             self._guarantees.append(guarantee)
 
-    def check_inputs(self, record: Mapping[str, Any]) -> None:
-        for (name, _), saved in self._saved.items():
-            if cause := difference(saved.record, record):
-                raise InputError(
-                    f"{name}: this baseline was audited with {cause}, so no fall from it can be "
-                    "measured; audit it as this model is audited"
+    def check_inputs(self, record: AuditRecord, versions: Mapping[str, int]) -> None:
+        """`versions` are this audit's measures'. Only that of a guarantee's column must agree."""
+        for guarantee in self._guarantees:
+            if saved := self._saved_baseline(guarantee):
+                cause, measure = (
+                    difference(saved[1], record),
+                    saved[0].schema.measure_of[guarantee.column.name],
                 )
+                if (
+                    len({saved[0].about["measures"].get(measure), versions.get(measure)} - {None})
+                    > 1
+                ):
+                    cause = f"another version of the method for {measure}"
+                if cause:
+                    raise InputError(
+                        f"{guarantee.baseline}: this baseline was audited with {cause}, so no "
+                        "fall from it can be measured; audit it as this model is audited"
+                    )
 
-    def verdicts(self, profiles: Sequence[ModelAudit]) -> Iterator[Verdict]:
-        by_label = {profile.model: profile for profile in profiles}
+    def verdicts(self, audits: Sequence[ModelAudit]) -> Iterator[Verdict]:
+        by_label = {audit.model: audit for audit in audits}
         for guarantee in self._guarantees:
             baseline = None
             if guarantee.key == FALL:
-                saved = self._saved.get((guarantee.baseline, guarantee.baseline_model))
-                baseline = saved.profile if saved else by_label.get(guarantee.baseline or "")
+                saved = self._saved_baseline(guarantee)
+                baseline = saved[0] if saved else by_label.get(guarantee.baseline or "")
             for label in self._judged(guarantee):
                 if label not in by_label:
                     yield unjudged(guarantee, label, "it has no results")
@@ -77,6 +82,10 @@ class Gate:
                     yield unjudged(guarantee, label, "the baseline has no results")
                 else:
                     yield judge(guarantee, by_label[label], baseline)
+
+    def _saved_baseline(self, guarantee: Guarantee) -> tuple[ModelAudit, AuditRecord] | None:
+        key = guarantee.baseline, guarantee.baseline_model
+        return self._saved.get(key) if guarantee.key == FALL else None
 
     def _judged(self, guarantee: Guarantee) -> list[str]:
         exempt = guarantee.baseline if guarantee.key == FALL else None
@@ -99,12 +108,12 @@ class Gate:
                 f"{guarantee.place}: the baseline {name} is no model of this audit "
                 f"({listed(self._labels)}), and {beside / name} holds no saved audit"
             )
-        profiles, record = read_audit(beside / name)
-        chosen = [profile for profile in profiles if wanted in (None, profile.model)]
+        audits, record = read_audit(LAYOUT.open(beside / name))
+        chosen = [audit for audit in audits if wanted in (None, audit.model)]
         if len(chosen) != 1:
-            models = listed([profile.model for profile in profiles])
+            models = listed([audit.model for audit in audits])
             raise InputError(f"{guarantee.place}: baseline_model must name one of {models}")
-        self._saved[name, wanted] = _Saved(chosen[0], record)
+        self._saved[name, wanted] = chosen[0], record
 
 
 def baseline_files(requirements: Requirements) -> list[Path]:

@@ -1,23 +1,25 @@
 """Putting the results of separate runs together, if they measured the same thing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+
+import msgspec
 
 from repcore.auditing.candidates import numbered
+from repcore.auditing.record import AuditRecord, Poles, Provenance
 from repcore.errors import InputError
 from repcore.progress import notice
 from repcore.representation.model_audit import ModelAudit
 
-Part = tuple[str, Sequence[ModelAudit], Mapping[str, Any]]
+Part = tuple[str, Sequence[ModelAudit], AuditRecord]
 
 _MISSING_SHARD = "its results were not among those joined"
 
 
-def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | None:
+def difference(first: AuditRecord, second: AuditRecord) -> str | None:
     """What keeps two audits' numbers from being compared, going by their records."""
 
-    def sample(record: Mapping[str, Any]) -> Any:
+    def sample(record: AuditRecord) -> object:
         if "sentences_digest" in first and "sentences_digest" in second:
             return record["sentences_digest"]
         corpus, settings = record["corpus"], record["settings"]
@@ -33,7 +35,6 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | Non
     if len(skipped) > 1:
         why = "a repair's training documents are skipped, so audit these models in one run"
     aspects = {
-        "another version of the method": lambda record: record["method_version"],
         "other entities, or other facts about them": lambda record: record["entities"]["digest"],
         "another setting of --tokenization-only": lambda r: r["settings"]["tokenization_only"],
         "other templates": lambda record: record["templates"],
@@ -43,7 +44,11 @@ def difference(first: Mapping[str, Any], second: Mapping[str, Any]) -> str | Non
     return next((cause for cause, of in aspects.items() if of(first) != of(second)), None)
 
 
-def joined(parts: Sequence[Part]) -> tuple[list[ModelAudit], dict[str, Any]]:
+def measure_versions(audits: Sequence[ModelAudit]) -> dict[str, int]:
+    return {name: version for p in audits for name, version in p.about["measures"].items()}
+
+
+def joined(parts: Sequence[Part]) -> tuple[list[ModelAudit], AuditRecord]:
     """Each part has a name for messages. The same model under the same label counts once."""
     if not parts:
         raise InputError("there is no audit to join")
@@ -53,71 +58,69 @@ def joined(parts: Sequence[Part]) -> tuple[list[ModelAudit], dict[str, Any]]:
         return list(only), {**own, "failures": failures}
     origin, (model, *_), shared = parts[0]
     poles = _poles([record for _, _, record in parts])
-    kept: dict[tuple[Any, ...], ModelAudit] = {}
-    for name, profiles, record in parts:
+    kept: dict[tuple[str | None, ...], ModelAudit] = {}
+    versions: dict[str, int] = {}
+    for name, audits, record in parts:
         cause = difference(shared, record)
-        if not cause and profiles[0].entities["frequency"] != model.entities["frequency"]:
+        if not cause and audits[0].entities["frequency"] != model.entities["frequency"]:
             cause = "other frequencies"
         if not cause and record["questions"] != shared["questions"]:
             cause = "other questions"
         if not cause and record.get("poles") not in (None, poles):
             cause = "other poles"
-        if not cause and profiles[0].study.seed != model.study.seed:
+        if not cause and audits[0].study.seed != model.study.seed:
             cause = "another --seed"
+        for measure, version in measure_versions(audits).items():
+            if versions.setdefault(measure, version) != version:
+                cause = f"another version of the method for {measure}"
         if cause:
             raise InputError(f"{name}: cannot be joined to {origin}: it was audited with {cause}")
-        for profile in profiles:
-            about, engine = profile.about, profile.about.get("runtime", {})
-            same = (
-                about.get("digest"),
-                about["tokenizer_digest"],
-                engine.get("precision"),
-                engine.get("backend"),
-            )
-            key = (profile.model, *same)
-            if kept.setdefault(key, profile) is not profile:
-                notice(f"{name}: {profile.model} is there already, and counts once")
-                if not len(kept[key].measured["axes"]) and len(profile.measured["axes"]):
-                    kept[key] = profile
-    labels = numbered(profile.model for profile in kept.values())
-    profiles = [
-        replace(profile, about={**profile.about, "model": label})
-        for label, profile in zip(labels, kept.values(), strict=True)
+        for audit in audits:
+            about, engine = audit.about, audit.about.get("runtime", {})
+            digests = about.get("digest"), about.get("tokenizer_digest")
+            key = (audit.model, *digests, engine.get("precision"), engine.get("backend"))
+            if kept.setdefault(key, audit) is not audit:
+                notice(f"{name}: {audit.model} is there already, and counts once")
+                if kept[key].about["measures"].keys() < about["measures"].keys():
+                    kept[key] = audit
+    labels = numbered(audit.model for audit in kept.values())
+    audits = [
+        replace(audit, about={**audit.about, "model": label})
+        for label, audit in zip(labels, kept.values(), strict=True)
     ]
-    return profiles, _record([record for _, _, record in parts], labels)
+    return audits, _record([record for _, _, record in parts], labels)
 
 
-def _record(records: Sequence[Mapping[str, Any]], labels: Sequence[str]) -> dict[str, Any]:
+def _record(records: Sequence[AuditRecord], labels: Sequence[str]) -> AuditRecord:
     failures = {
         label: cause
         for record in records
         for label, cause in record.get("failures", {}).items()
         if label not in labels and cause != _MISSING_SHARD
     }
-    shards = sorted({tuple(shard) for record in records for shard in record.get("shards", ())})
+    shards = sorted({shard for record in records for shard in record.get("shards", ())})
     failures |= _missing_shards(shards)
-    keys = ("command", "created", "versions", "settings")
-    runs = [run for r in records for run in r.get("joined") or [{key: r[key] for key in keys}]]
+    runs = [run for r in records for run in r.get("joined") or [msgspec.convert(r, Provenance)]]
     return {
         **records[0],
         "command": None,
         "poles": _poles(records),
         "failures": failures,
-        "shards": [list(shard) for shard in shards],
+        "shards": shards,
         "joined": runs,
         # Verdicts on some of the models say nothing about all of them.
         "guarantees": None,
     }
 
 
-def _poles(records: Sequence[Mapping[str, Any]]) -> Any:
+def _poles(records: Sequence[AuditRecord]) -> Poles | None:
     """An audit without stereotypes joins any other, and its models then have none."""
     return next(filter(None, (record.get("poles") for record in records)), None)
 
 
-def _missing_shards(shards: Sequence[Sequence[int]]) -> dict[str, str]:
+def _missing_shards(shards: Sequence[tuple[int, int]]) -> dict[str, str]:
     """A job of an array that died leaves no folder, and its models must not pass unseen."""
-    present = set(map(tuple, shards))
+    present = set(shards)
     return {
         f"shard {index}/{count}": _MISSING_SHARD
         for count in sorted({count for _, count in shards})

@@ -1,37 +1,10 @@
 """What a rerun of an audit or a repair needs to know, beside its inputs."""
 
 import os
-import platform
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from functools import cache
-from importlib import metadata
-from typing import Any
 
 from repcore.auditing.candidates import alone
-
-_LIBRARIES = (
-    "repcore",
-    "torch",
-    "transformers",
-    "tokenizers",
-    "onnxruntime",
-    "faiss-cpu",
-    "numpy",
-    "pyarrow",
-    "scipy",
-    "statsmodels",
-)
-
-
-@cache
-def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for library in _LIBRARIES:
-        with suppress(metadata.PackageNotFoundError):
-            found[library] = metadata.version(library)
-    return found
 
 
 def pinned(name: str, revision: str | None) -> str:
@@ -39,7 +12,7 @@ def pinned(name: str, revision: str | None) -> str:
     return f"{name.partition('@')[0]}@{revision}" if revision else alone(name)
 
 
-def command(name: str, models: Sequence[str], options: Mapping[str, Any]) -> str | None:
+def command(name: str, models: Sequence[str], options: Mapping[str, object]) -> str | None:
     """The command line for these options, or None if one is an object that only Python can give.
 
     An option with a list of values is repeated.
@@ -56,7 +29,8 @@ def command(name: str, models: Sequence[str], options: Mapping[str, Any]) -> str
     return shlex.join(words)
 
 
-def as_paths(source: Any) -> Any:
+def as_paths(source: object) -> object:
     """Strings in a list are texts, not paths, and no command line can give those."""
-    holds_texts = isinstance(source, list) and any(isinstance(item, str) for item in source)
-    return tuple(source) if holds_texts else source
+    if isinstance(source, list) and any(isinstance(item, str) for item in source):
+        return tuple(source)
+    return source

@@ -1,146 +1,139 @@
-"""The work on one checkpoint. It is the same in this process, in a worker and on a cluster."""
+"""The work on one model. It is the same in this process, in a worker and on a cluster."""
 
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from repcore.auditing.inputs import AuditInputs
-from repcore.auditing.provenance import versions
-from repcore.engine.checkpoint import Checkpoint
+from repcore.auditing.inputs import AuditInputs, PreparedMeasure, entities_table
 from repcore.engine.gpus import release_memory
-from repcore.engine.stored import Content, StoredModel
-from repcore.errors import InputError, RepcoreError
+from repcore.errors import RepcoreError
 from repcore.execution.tasks import Slot
-from repcore.representation.measurement import Measurement, measure, measure_tokenization
-from repcore.representation.stimuli import Stimuli
-from repcore.storage.arrays import flags, floats
-from repcore.threads import thread_budget
-from repcore.training.documents import read_documents
-from repcore.wording import listed
-
-if TYPE_CHECKING:
-    from repcore.engine.encoder import Encoder
+from repcore.measures.base import Measurement
+from repcore.models.base import Capability, Identity, Model
+from repcore.options import RunOptions
+from repcore.representation.model_audit import About, ModelAudit
+from repcore.storage.arrays import assemble
+from repcore.storage.cache import Entry
 
 
 @dataclass(frozen=True)
-class RunSettings:
-    """How a checkpoint is run."""
+class AuditPlan:
+    """How models are run, and all that the measures ask of them."""
 
-    tokenization_only: bool = False
-    device: str = "auto"
-    backend: Literal["torch", "onnx"] = "torch"
-    precision: Literal["auto", "fp32"] = "auto"
-    threads: int | None = None
+    options: RunOptions
+    needs: frozenset[Capability]
 
-    def open(self, checkpoint: Checkpoint) -> "Encoder":
-        from repcore.engine.encoder import Encoder
-
-        return Encoder(
-            checkpoint,
-            device=self.device,
-            backend=self.backend,
-            precision=self.precision,
-            threads=self.threads,
-        )
-
-    def within(self, slot: Slot) -> "RunSettings":
-        return replace(self, device=slot.device, threads=slot.threads)
+    @property
+    def weights(self) -> bool:
+        return bool(self.needs - {Capability.TOKENIZE})
 
 
 @dataclass(frozen=True)
-class Identity:
-    """A model's files, and the libraries that read them where the task ran."""
+class AuditJob:
+    """A model under its label, with the cache entry of each measure that it has so far."""
 
-    content: Content
-    libraries: dict[str, str]
-    #: The documents that it was repaired on.
-    trained_on: frozenset[str] = frozenset()
-
-
-@dataclass(frozen=True)
-class Job:
-    """`number` is the model's place in the audit. Only a stored model has an identity."""
-
-    number: int
-    model: StoredModel | Checkpoint
-    identity: Identity | None = None
+    label: str
+    model: Model
+    identity: Identity = field(default_factory=Identity)
+    entries: Mapping[str, Entry] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Audited:
-    identity: Identity | None
-    measurement: Measurement
-    statistics: dict[str, pa.Table]
+def identify(plan: AuditPlan, job: AuditJob, _: Slot) -> Identity:
+    return job.model.identify(plan.weights)
 
 
-def identify(settings: RunSettings, job: Job, _: Slot) -> Identity:
-    assert isinstance(job.model, StoredModel)
-    content = job.model.content(not settings.tokenization_only)
-    trained_on = read_documents(job.model.files(content).folder)
-    return replace(_identity(content, settings), trained_on=trained_on)
-
-
-def try_out(settings: RunSettings, job: Job, slot: Slot) -> None:
+def try_out(plan: AuditPlan, job: AuditJob, slot: Slot) -> None:
     """Fails as the audit would, for a model or a setting that cannot work."""
-    release_memory()
-    checkpoint, _ = _opened(job, settings)
-    if settings.tokenization_only:
-        checkpoint.pieces(["A"])
-    else:
-        settings.within(slot).open(checkpoint)
+    _opened(job.model, job.model.identify(plan.weights, job.identity), plan, slot).piece_counts(
+        ["A"]
+    )
 
 
-def audit_checkpoint(shared: tuple[AuditInputs, RunSettings], job: Job, slot: Slot) -> Audited:
-    inputs, settings = shared
-    release_memory()
-    checkpoint, content = _opened(job, settings)
-    measurement = measure_checkpoint(checkpoint, inputs.stimuli, settings.within(slot))
+def audit_model(
+    shared: tuple[AuditInputs, AuditPlan], job: AuditJob, slot: Slot
+) -> tuple[Identity, dict[str, Entry], Mapping[str, pa.Table]]:
+    """What the model turned out to be, the entry of every measure, and the statistics."""
+    inputs, plan = shared
+    identity = job.model.identify(plan.weights, job.identity)
+    entries = dict(job.entries) if identity.content == job.identity.content else {}
+    missing = [each for each in inputs.prepared if each.measure.name not in entries]
+    needs = frozenset().union(*(each.measure.needs for each in missing))
+    model = _opened(job.model, identity, replace(plan, needs=needs), slot)
+    with threadpool_limits(slot.threads, "blas"):
+        entries |= measure_model(model, missing, inputs.study.entity_set)
     # A training run may still be writing, and the result would be cached under the old content.
-    if isinstance(job.model, StoredModel) and content:
-        now = job.model.content(not settings.tokenization_only, known=content)
-        if now.stamps != content.stamps:
-            raise RepcoreError(f"{job.model.name}: its files changed while it was measured")
-    identity = _identity(content, settings) if content else None
-    return Audited(identity, measurement, inputs.profile("", measurement).statistics)
+    if job.model.identify(plan.weights, identity).stamps != identity.stamps:
+        raise RepcoreError(f"{job.model.name}: its files changed while it was measured")
+    done = replace(job, identity=identity, entries=entries)
+    return identity, entries, model_audit(done, inputs).statistics
 
 
-def measure_checkpoint(
-    checkpoint: Checkpoint, stimuli: Stimuli, settings: RunSettings
-) -> Measurement:
-    """Its result depends on nothing but its arguments."""
-    if settings.tokenization_only:
-        return measure_tokenization(checkpoint, stimuli)
-    encoder = settings.open(checkpoint)
-    with threadpool_limits(thread_budget(settings.threads), "blas"):
-        measurement = measure(encoder, stimuli, settings.threads)
-    _check_finite(checkpoint.name, measurement.tables["entities"], stimuli)
-    return measurement
+def measure_model(
+    model: Model, prepared: list[PreparedMeasure], entity_set: str
+) -> Iterator[tuple[str, Entry]]:
+    earlier: list[Measurement] = []
+    unknown = cache(lambda: model.unknown(prepared[0].stimuli.names))
+    for measure, stimuli in ((each.measure, each.stimuli) for each in prepared):
+        found, tables = Measurement(), {}
+        lacking = [need for need in Capability if need in measure.needs - model.can]
+        if not lacking:
+            spells = measure.needs <= {Capability.TOKENIZE}
+            found = measure.run(model, stimuli if spells else stimuli.without(unknown()), earlier)
+            earlier.append(found)
+            fields = pa.schema({column.name: column.type for column in measure.columns})
+            table = assemble(fields, len(stimuli.names), found.columns)
+            if measure.columns and not spells and unknown().any():
+                table = table.take(pa.array(np.arange(len(table)), mask=unknown()))
+            tables = {**found.tables, "entities": table}
+        skipped = model.why_not(lacking[0]) if lacking else None
+        about = {"model": model.record(), "notes": found.notes, "skipped": skipped}
+        yield measure.name, Entry(f"{model.name} on {entity_set}: {measure.name}", about, tables)
 
 
-def _check_finite(model: str, entities: pa.Table, stimuli: Stimuli) -> None:
-    """A diverged model has cosines of 0 and no gaps in accuracy, which would pass guarantees."""
-    broken = np.isnan(floats(entities, "template_norm"))
-    if (sentences := stimuli.sentences_each()) is not None:
-        broken |= np.isnan(floats(entities, "norm")) & (sentences > 0)
-    if len(rows := np.flatnonzero(broken & ~flags(entities["unknown"]))):
-        names = listed(stimuli.entities["name"].take(rows).to_pylist())
-        raise InputError(f"{model}: its vectors are NaN or infinite for {names}")
+def model_audit(job: AuditJob, inputs: AuditInputs) -> ModelAudit:
+    """A job's entries, put together beside the facts of each entity."""
+    about: About = {
+        "model": job.label,
+        "name": job.model.name,
+        "measures": {},
+        "skipped": {},
+        "notes": {},
+    }
+    tables = {name: schema.empty_table() for name, schema in inputs.schema.tables.items()}
+    columns: dict[str, pa.ChunkedArray] = {}
+    for measure in (each.measure for each in inputs.prepared):
+        entry = job.entries[measure.name]
+        before = about.get("runtime")
+        about |= entry.about["model"]
+        if before and (runtime := about["runtime"]) is not before:
+            about["runtime"] = runtime | {
+                "rows": dict(Counter(before["rows"]) + Counter(runtime["rows"])),
+                "reruns": before["reruns"] + runtime["reruns"],
+                "checks": before["checks"] + runtime["checks"],
+            }
+        about["notes"] |= entry.about["notes"]
+        if entry.about["skipped"]:
+            about["skipped"][measure.name] = entry.about["skipped"]
+            continue
+        about["measures"][measure.name] = measure.version
+        tables |= entry.tables
+        columns |= zip(tables["entities"].column_names, tables["entities"].columns, strict=True)
+    if job.model.location:
+        # The same files may have been measured under another name.
+        about["revision"] = job.identity.commit
+    about["english"] = list(inputs.english)
+    tables["entities"] = entities_table(inputs.schema, inputs.facts, columns)
+    return ModelAudit(inputs.schema, inputs.study, about, tables)
 
 
-def _opened(job: Job, settings: RunSettings) -> tuple[Checkpoint, Content | None]:
-    if isinstance(job.model, Checkpoint):
-        return job.model, None
-    known = job.identity.content if job.identity else None
-    content = job.model.content(not settings.tokenization_only, download=True, known=known)
-    return job.model.open(content), content
-
-
-def _identity(content: Content, settings: RunSettings) -> Identity:
-    names = ["transformers", "tokenizers"]
-    if not settings.tokenization_only:
-        names += ["torch", "onnxruntime"] if settings.backend == "onnx" else ["torch"]
-    known = versions()
-    return Identity(content, {name: known.get(name, "") for name in names})
+def _opened(model: Model, identity: Identity, plan: AuditPlan, slot: Slot) -> Model:
+    release_memory()
+    options = replace(plan.options, device=slot.device, threads=slot.threads)
+    opened = model.open(options, plan.needs, identity)
+    opened.threads = slot.threads
+    return opened

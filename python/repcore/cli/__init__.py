@@ -20,7 +20,7 @@ INTERRUPTED = 130
 app = App(
     name="repcore",
     help=repcore.__doc__,
-    version=lambda: repcore.__version__,
+    version=lambda: str(repcore.__version__),
     help_format="plaintext",
     default_parameter=Parameter(negative=()),
     result_action="return_value",

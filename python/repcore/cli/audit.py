@@ -9,15 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from repcore.cli.options import (
+    DEFAULT_CORPUS,
     DEFAULT_ENGINE,
     Cluster,
+    Corpus,
     Engine,
     Entities,
-    IgnoreCase,
-    Language,
     NoCache,
     Seed,
-    TextField,
 )
 from repcore.errors import RepcoreError
 
@@ -77,9 +76,6 @@ def audit(
     ] = False,
     sentences: Annotated[int, Parameter(help="Corpus sentences in which a name is hidden.")] = 100,
     seed: Seed = 0,
-    ignore_case: IgnoreCase = False,
-    text_field: TextField = "text",
-    language: Language = "en",
     require: Require = None,
     baseline: Baseline = None,
     output: Output = None,
@@ -91,6 +87,7 @@ def audit(
     shard: Annotated[
         str | None, Parameter(help="I/N: audit only the I-th of N equal parts of the models.")
     ] = None,
+    reading: Corpus = DEFAULT_CORPUS,
     engine: Engine = DEFAULT_ENGINE,
 ) -> int:
     """Find which entities a model represents poorly, and what explains it."""
@@ -111,15 +108,13 @@ def audit(
         tokenization_only=tokenization_only,
         sentences=sentences,
         seed=seed,
-        ignore_case=ignore_case,
-        text_field=text_field,
-        language=language,
         tokenizer=tokenizer,
         require=requirements,
         baseline=baseline,
         cache=not no_cache,
         cluster=cluster,
         shard=shard,
+        **vars(reading),
         **vars(engine),
     )
     return _concluded(result, output)
@@ -146,19 +141,20 @@ def _checked(
     output: Path | None, require: Path | None, inputs: list[object]
 ) -> "Requirements | None":
     """Reads the requirements, and refuses an output that cannot or must not be written."""
-    from repcore.auditing.files import check_destination
+    from repcore.auditing.files import LAYOUT
     from repcore.auditing.gate import baseline_files
+    from repcore.measures import audit_schema
     from repcore.representation.requirements import read_requirements
 
-    requirements = read_requirements(require) if require else None
+    requirements = read_requirements(require, audit_schema().columns.values()) if require else None
     baselines = baseline_files(requirements) if requirements else []
-    check_destination(output or _new_folder(), [*inputs, *baselines])
+    LAYOUT.check(output or _new_folder(), [*inputs, *baselines])
     return requirements
 
 
 def _concluded(result: "Audit", output: Path | None) -> int:
-    from repcore.auditing.files import REPORT
     from repcore.progress import printable
+    from repcore.storage.results import REPORT
     from repcore.wording import listed
 
     folder = result.save(output or _new_folder())

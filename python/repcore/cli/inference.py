@@ -38,8 +38,8 @@ def embed(
     """Write a vector for each row: of its span, or else of its whole text."""
     from repcore.workflows.inference import embed_file
 
-    settings = {"layers": layer_numbers(layers), "pooling": pooling}
-    print(printable(embed_file(model, file, output, vars(engine), transform, **settings)))
+    done = embed_file(model, file, output, engine, transform, layer_numbers(layers), pooling)
+    print(printable(done))
 
 
 def predict(
@@ -48,7 +48,7 @@ def predict(
     """Hide each row's span, and write what the model predicts there."""
     from repcore.workflows.inference import predict_file
 
-    print(printable(predict_file(model, file, output, vars(engine))))
+    print(printable(predict_file(model, file, output, engine)))
 
 
 def rank(
@@ -69,4 +69,4 @@ def rank(
     from repcore.report.terminal import show
     from repcore.workflows.inference import rank_entities
 
-    show(*rank_entities(model, prompt, entities, top, output, vars(engine)))
+    show(*rank_entities(model, prompt, entities, top, output, engine))

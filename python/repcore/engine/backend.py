@@ -1,6 +1,6 @@
 """What the engine asks of whatever runs the model."""
 
-from typing import TYPE_CHECKING, Any, Final, Literal, Protocol
+from typing import TYPE_CHECKING, Final, Literal, Protocol, TypedDict
 
 import numpy as np
 
@@ -17,11 +17,25 @@ Output = tuple[int, ...] | Literal["logits", "head input"]
 input is what the vocabulary's rows are multiplied by; only torch gives it."""
 
 # Short, since several checks run it, and without a repeated token, so that order matters.
-PROBE_TEXT = "We sailed to the north."
+EXAMPLE_TEXT = "We sailed to the north."
+
+
+class Runtime(TypedDict, total=False):
+    """What ran a model: its rows by number format, the reruns in fp32, and the samples' errors."""
+
+    backend: str
+    device: str
+    gpu: str
+    graph: str
+    precision: str
+    threads: int
+    rows: dict[str, int]
+    reruns: int
+    checks: list[dict[str, str | bool | float | None]]
 
 
 class Backend(Protocol):
-    device: Any
+    device: "torch.device"
     """Where results lie."""
     causal: bool
     """Whether a token is blind to those after it."""
@@ -30,7 +44,7 @@ class Backend(Protocol):
     why_no_head: str | None
     reduced_precision: str | None
     """The 16-bit format that this hardware is fast at, if any."""
-    description: dict[str, Any]
+    description: Runtime
 
     def layout(self, output: Output) -> BatchLayout: ...
 

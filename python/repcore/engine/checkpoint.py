@@ -8,28 +8,37 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-import numpy as np
-
 from repcore.engine.hub import CONFIG, ONNX_FILES, PICKLE, SAFETENSORS, ModelFiles, reading
 from repcore.engine.tokens import SpanTokenizer
 from repcore.errors import InputError
 from repcore.storage.cache import file_digest
 
 if TYPE_CHECKING:
-    from transformers import PreTrainedModel
+    from torch import Tensor
+    from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 #: A Hugging Face name, `name@revision`, a folder, or a model that is already loaded.
 ModelSource: TypeAlias = "str | os.PathLike[str] | PreTrainedModel"
+Tokenizer: TypeAlias = "PreTrainedTokenizerBase"
 
 
 class Checkpoint:
-    """A Hugging Face name, `name@revision`, a folder, or a model that is already loaded.
+    """A checkpoint gives a model's configuration, tokenizer and digests without running it.
 
-    Weights are read from safetensors files. Those that exist only as a pickle are read with
-    torch's restricted unpickler, and only with `allow_pickle`. A model's own code is never run.
+    Args:
+        model: A Hugging Face name, `name@revision`, a folder, or a loaded transformers model. A
+            model's own code is never run.
+        tokenizer: A loaded tokenizer, to use in place of the model's own.
+        allow_pickle: Read weights that exist only as a pickle, with torch's restricted unpickler.
     """
 
-    def __init__(self, model: Any, tokenizer: Any = None, *, allow_pickle: bool = False) -> None:
+    def __init__(
+        self,
+        model: "ModelSource | ModelFiles",
+        tokenizer: "Tokenizer | None" = None,
+        *,
+        allow_pickle: bool = False,
+    ) -> None:
         self.allow_pickle = allow_pickle
         self.loaded: Any = None
         self.files: ModelFiles | None = None
@@ -60,7 +69,7 @@ class Checkpoint:
         return f"Checkpoint({self.name!r})"
 
     @cached_property
-    def config(self) -> Any:
+    def config(self) -> "PreTrainedConfig":
         """Reading it takes seconds of imports, which the files and their digests can do without."""
         return self.loaded.config if self.files is None else _read_config(self.files)
 
@@ -82,7 +91,7 @@ class Checkpoint:
         return ModelFiles.locate(self.name)
 
     @cached_property
-    def tokenizer(self) -> Any:
+    def tokenizer(self) -> Tokenizer:
         """The transformers tokenizer."""
         if self._given_tokenizer is not None:
             return self._given_tokenizer
@@ -106,15 +115,12 @@ class Checkpoint:
         return SpanTokenizer(self.tokenizer)
 
     def pieces(self, names: Sequence[str]) -> list[list[str] | None]:
-        """Each name's tokens in mid-sentence, or None where one of them is the unknown token."""
+        """Give each name's tokens in mid-sentence, or None where one is the unknown token.
+
+        Args:
+            names: The texts to split.
+        """
         return self.spans.pieces(names)
-
-    def word_embeddings(self) -> tuple[list[str], np.ndarray]:
-        """The words that are one token in mid-sentence, and their input embeddings."""
-        from repcore.engine.weights import load_weights
-
-        words, ids = self.spans.whole_words()
-        return words, load_weights(self).model.get_input_embeddings().weight.detach()[ids].numpy()
 
     @cached_property
     def weight_files(self) -> list[Path]:
@@ -152,7 +158,7 @@ class Checkpoint:
         return _digest_of_text(json.dumps(kept, sort_keys=True))
 
 
-def _read_config(files: ModelFiles) -> Any:
+def _read_config(files: ModelFiles) -> "PreTrainedConfig":
     from transformers import AutoConfig
 
     with reading(files.name, CONFIG):
@@ -174,7 +180,7 @@ def _digest_of_text(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _digest_of_tensors(tensors: dict[str, Any]) -> str:
+def _digest_of_tensors(tensors: dict[str, "Tensor"]) -> str:
     import torch
 
     digest = hashlib.sha256()

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from repcore.errors import InputError, RepcoreError
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig
 
 _BASE_WIDTH = 768
 
@@ -37,7 +40,7 @@ def fast_dtype(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if has_bf16 and has_onednn() else None
 
 
-def batch_size(on_gpu: bool, config: Any) -> tuple[int, int]:
+def batch_size(on_gpu: bool, config: "PreTrainedConfig") -> tuple[int, int]:
     """The tokens in a batch, and what one more batch costs in tokens.
 
     A CPU's products are at full speed from a few hundred rows, and larger batches fall out of its

@@ -2,27 +2,27 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence, Sized
-from dataclasses import asdict
+from copy import deepcopy
 from itertools import starmap
 from threading import Lock
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, Unpack, get_args
+from typing import Literal, TypeVar, Unpack, get_args
 
 import numpy as np
 import pyarrow as pa
 
-from repcore.engine.backend import Backend, Output
-from repcore.engine.checkpoint import Checkpoint, ModelSource
+from repcore.engine.backend import Backend, Output, Runtime
+from repcore.engine.checkpoint import Checkpoint, ModelSource, Tokenizer
 from repcore.engine.devices import torch_threads
 from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
 from repcore.engine.inputs import (
     Part,
-    Texts,
+    TextRows,
     map_in_order,
     notice_skipped_lines,
     read_texts,
     tokenize,
 )
-from repcore.engine.precision import Job, PrecisionRecord
+from repcore.engine.precision import MixedPrecision
 from repcore.engine.predictions import NO_PREDICTIONS, NameIndex, prediction_columns
 from repcore.engine.questions import Prompt, fill_questions, ranked
 from repcore.engine.runner import Advance, Pooling, Runner
@@ -37,9 +37,6 @@ from repcore.vectors.buffers import as_arrow
 from repcore.vectors.space import SAMPLE_TEXT, Space
 from repcore.vectors.transform import Transform
 
-if TYPE_CHECKING:
-    from transformers import PreTrainedTokenizerBase
-
 Layers = int | Sequence[int] | None
 T = TypeVar("T")
 
@@ -49,20 +46,21 @@ _DEFAULT_LAYERS = 4
 
 
 class Encoder:
-    """Embeds and predicts spans of text with a masked or causal language model.
+    """An encoder embeds and predicts spans of text with a masked or causal language model.
 
-    `model` is a Hugging Face name, `name@revision`, a folder or a loaded model, which is copied.
-    `precision="auto"` uses 16 bits where the hardware is fast at them and a sample of the job shows
-    that they stay close to fp32; close calls are rerun in fp32.
+    Its `rows` are a file, a list of strings or any Arrow table, with the column `text` and a span
+    in `start` and `end`, counted in characters as Python slices are. Results keep the rows' order.
 
-    Rows are a file, a list of strings or any Arrow table, with the column `text` and a span in
-    `start` and `end`, counted in characters as Python slices are. Results keep the rows' order.
+    Args:
+        model: A Hugging Face name, `name@revision`, a folder, or a loaded model, which is copied.
+        tokenizer: A loaded tokenizer, to use in place of the model's own.
+        **options: Those of `RunOptions`.
     """
 
     def __init__(
         self,
         model: "ModelSource | Checkpoint",
-        tokenizer: "PreTrainedTokenizerBase | None" = None,
+        tokenizer: "Tokenizer | None" = None,
         **options: Unpack[RunKeywords],
     ) -> None:
         self.options = run = RunOptions(**options)
@@ -78,7 +76,7 @@ class Encoder:
             self._backend = _open_backend(run.backend, model, run.device, self._threads)
         self._causal = self._backend.causal
         self._runner = Runner(self._backend)
-        self._record = PrecisionRecord()
+        self._record: Runtime = {"rows": {}, "reruns": 0, "checks": []}
 
     def __repr__(self) -> str:
         return f"Encoder({self.checkpoint.name!r}, device={str(self._backend.device)!r})"
@@ -96,10 +94,10 @@ class Encoder:
         return "the tokenizer has no mask token"
 
     @property
-    def runtime(self) -> dict[str, Any]:
+    def runtime(self) -> Runtime:
         """What has run so far: the back end, the device, and the rows in each precision."""
-        settings = {"precision": self.options.precision, "threads": self._threads}
-        return self._backend.description | settings | asdict(self._record)
+        settings: Runtime = {"precision": self.options.precision, "threads": self._threads}
+        return self._backend.description | settings | deepcopy(self._record)
 
     def embed(
         self,
@@ -109,11 +107,13 @@ class Encoder:
         pooling: Pooling = "mean",
         transform: Transform | PathLike | None = None,
     ) -> pa.Table:
-        """The rows' columns and `vector`: the mean of `layers`, pooled over the span's pieces.
+        """Add the column `vector`: the mean of some layers, pooled over the span's pieces.
 
-        Layer 0 is the embeddings and -1 the last; by default the last four serve. A row without a
-        span gets its whole text, special tokens included. `transform`, which `debias` fitted on
-        these layers of this model, is applied to every vector.
+        Args:
+            rows: The texts. One without a span is embedded whole, special tokens included.
+            layers: Those to average. 0 is the embeddings and -1 the last; by default the last four.
+            pooling: The `mean` of the pieces, or the `first` or `last` one.
+            transform: One that `debias` fitted on these layers of this model, to apply to each.
         """
         return pa.concat_tables(
             self.embed_batches(rows, layers=layers, pooling=pooling, transform=transform)
@@ -128,7 +128,15 @@ class Encoder:
         transform: Transform | PathLike | None = None,
         total: int | None = None,
     ) -> Iterator[pa.Table]:
-        """`embed` in flat memory. `total` is the number of rows, for the progress line."""
+        """Do `embed` in flat memory, yielding a part of the rows at a time.
+
+        Args:
+            rows: The texts and their spans.
+            layers: As in `embed`.
+            pooling: As in `embed`.
+            transform: As in `embed`.
+            total: The number of rows, for the progress line.
+        """
         fitted = None if transform is None else self._fitting(transform, layers)
         for table, vectors in self._vectors(
             rows, self._layers(layers), [pooling], "Embedding", total
@@ -137,7 +145,11 @@ class Encoder:
             yield _with_columns(table, pa.table({"vector": as_arrow(matrix)}))
 
     def space(self, layers: Layers = None) -> Space:
-        """What tells the vectors of these layers from those of other layers and models."""
+        """Describe these layers, so that a transform can tell them from those of other models.
+
+        Args:
+            layers: As in `embed`.
+        """
         chosen, spans = self._layers(layers), self._tokenizer.encode([SAMPLE_TEXT])
         spans = self._tokenizer.fit(spans, self._backend.max_tokens, self._causal)
         with torch_threads(self._threads):
@@ -152,7 +164,14 @@ class Encoder:
         layers: Layers = None,
         description: str = "Embedding",
     ) -> dict[str, np.ndarray]:
-        """One matrix for each pooling, from a single pass."""
+        """Give a NumPy matrix for each pooling, from a single pass.
+
+        Args:
+            rows: The texts and their spans.
+            poolings: Any of `mean`, `first` and `last`.
+            layers: As in `embed`.
+            description: What the progress line calls the work.
+        """
         parts = [v for _, v in self._vectors(rows, self._layers(layers), poolings, description)]
         return {
             pooling: np.concatenate([part[:, index] for part in parts])
@@ -160,28 +179,42 @@ class Encoder:
         }
 
     def predict(self, rows: TableSource, *, description: str = "Predicting") -> pa.Table:
-        """Hides each span and adds `prediction`, `correct`, `log_prob` and `pieces`.
+        """Hide each span, and add the columns `prediction`, `correct`, `log_prob` and `pieces`.
 
         A masked model gets one mask a piece and fills them from left to right; a causal model
         continues the text before the span. `correct` and `log_prob` are null for a span with the
         unknown token, and for one that a causal model has nothing to predict from.
+
+        Args:
+            rows: The texts and their spans.
+            description: What the progress line calls the work.
         """
         return pa.concat_tables(self.predict_batches(rows, description=description))
 
     def predict_batches(
         self, rows: TableSource, *, total: int | None = None, description: str = "Predicting"
     ) -> Iterator[pa.Table]:
-        """`predict` in flat memory. `total` is the number of rows, for the progress line."""
+        """Do `predict` in flat memory, yielding a part of the rows at a time.
+
+        Args:
+            rows: The texts and their spans.
+            total: The number of rows, for the progress line.
+            description: What the progress line calls the work.
+        """
         return self._predictions(rows, Filler.fill, description, total)
 
     def recognize(
         self, rows: TableSource, names: Sequence[str], *, description: str = "Predicting"
     ) -> pa.Table:
-        """`predict` for those who only ask whether, and for which of `names`, a span is taken.
+        """Do `predict` only as far as it takes to tell which name, if any, a span is taken for.
 
-        It stops filling a span once the answer is wrong and can be none of the names, which leaves
-        `prediction` null. `predicted` is the answer's index in `names`, and `log_prob` is given
-        for spans of one piece.
+        Filling stops once the answer is wrong and can be none of the names, which leaves
+        `prediction` null. `log_prob` is given for spans of one piece.
+
+        Args:
+            rows: The texts and their spans.
+            names: The new column `predicted` is the answer's index among these.
+            description: What the progress line calls the work.
         """
         index = NameIndex(self._tokenizer, names)
         parts = self._predictions(
@@ -197,10 +230,15 @@ class Encoder:
         *,
         description: str = "Ranking",
     ) -> pa.Table:
-        """Ranks candidates of any length for each prompt, such as "The poorest country is {}.".
+        """Rank candidates of any length as the answer to each prompt.
 
-        Gives `prompt` (its index), `candidate`, `log_prob`, `rank` (1 is the likeliest) and
-        `pieces`, in the order given. `log_prob` is the one that `predict` gives.
+        The columns are `prompt` (its index), `candidate`, `log_prob` (as in `predict`), `rank` (1
+        is the likeliest) and `pieces`, in the order given.
+
+        Args:
+            prompts: Texts with one slot, such as "The poorest country is {}.".
+            candidates: The names to put in the slot.
+            description: What the progress line calls the work.
         """
 
         def score(filler: Filler) -> Filled:
@@ -231,8 +269,10 @@ class Encoder:
             notice("hard debiasing neutralises every row here, those of gendered words too")
         return fitted
 
-    def _job(self, exact: bool = False) -> Job:
-        return Job(self._runner, self.options.precision == "auto" and not exact, self._record)
+    def _job(self, exact: bool = False) -> MixedPrecision:
+        return MixedPrecision(
+            self._runner, self.options.precision == "auto" and not exact, self._record
+        )
 
     def _each_part(
         self,
@@ -249,7 +289,7 @@ class Encoder:
         shortened = count = 0
         with torch_threads(self._threads), progress(description, total, "sentences") as advance:
 
-            def run(texts: Texts) -> tuple[Part, T]:
+            def run(texts: TextRows) -> tuple[Part, T]:
                 # One at a time, so that the first is ready early and the workers stay staggered.
                 with tokenizing:
                     part = tokenize(texts, self._tokenizer, limit, self._causal)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from repcore.engine.precision import Job
+from repcore.engine.precision import MixedPrecision
 from repcore.engine.runner import Advance, Answers
 from repcore.engine.spans import Spans, offsets_of, ranges
 
@@ -24,7 +24,9 @@ class Filled:
 
 
 class Filler:
-    def __init__(self, job: Job, spans: Spans, mask_id: int | None, advance: Advance) -> None:
+    def __init__(
+        self, job: MixedPrecision, spans: Spans, mask_id: int | None, advance: Advance
+    ) -> None:
         """Without a `mask_id` the model is causal, and sees only what precedes a piece."""
         self._job, self._spans, self._mask_id, self._advance = job, spans, mask_id, advance
         self.own_tokens = spans.span_ids()

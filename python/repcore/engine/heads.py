@@ -1,7 +1,6 @@
 """Models that differ only in their last matrix, run through one body."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +22,7 @@ class Head:
     bias: torch.Tensor | None
 
     @classmethod
-    def of(cls, model: Any) -> "Head":
+    def of(cls, model: torch.nn.Module) -> "Head":
         decoder = model.get_output_embeddings()
         return cls(decoder.weight.detach(), None if decoder.bias is None else decoder.bias.detach())
 

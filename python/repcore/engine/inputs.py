@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Texts:
+class TextRows:
     """Checked rows. A start of -1 stands for the whole text; None, for that in every row."""
 
     rows: Rows
@@ -48,7 +48,7 @@ class Part:
     """How many whole texts lost their end to the model's window."""
 
 
-def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iterator[Texts]:
+def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iterator[TextRows]:
     """With `hidden`, every row needs a span."""
     required, optional = (["text", *_SPAN], ()) if hidden else (["text"], _SPAN)
     too_long = f"the text has more than {MAX_TEXT_CHARACTERS:,} characters"
@@ -67,9 +67,9 @@ def read_texts(source: TableSource, hidden: bool, part_rows: int = 8192) -> Iter
         for part in map(slice, [0, *cuts], [*cuts, len(rows)]):
             some = replace(rows, table=rows.table[part], positions=rows.positions[part])
             if starts is None or ends is None:
-                yield Texts(some, texts[part], None, None)
+                yield TextRows(some, texts[part], None, None)
             else:
-                yield Texts(some, texts[part], starts[part], ends[part])
+                yield TextRows(some, texts[part], starts[part], ends[part])
 
 
 def notice_skipped_lines(source: TableSource, last: Rows, count: int) -> None:
@@ -109,7 +109,7 @@ def _character_spans(
     return starts, ends
 
 
-def tokenize(texts: Texts, tokenizer: SpanTokenizer, limit: int, causal: bool) -> Part:
+def tokenize(texts: TextRows, tokenizer: SpanTokenizer, limit: int, causal: bool) -> Part:
     spans = tokenizer.encode(texts.texts.to_pylist(), texts.starts, texts.ends)
     whole = np.full(len(spans), True) if texts.starts is None else texts.starts < 0
     _refuse(texts.rows, spans.pieces == 0, "the model's tokenizer finds no token in the span")
@@ -120,7 +120,9 @@ def tokenize(texts: Texts, tokenizer: SpanTokenizer, limit: int, causal: bool) -
     return Part(texts.rows, tokenizer.fit(spans, limit, causal), shortened)
 
 
-def map_in_order(work: Callable[[Texts], T], parts: Iterator[Texts], workers: int) -> Iterator[T]:
+def map_in_order(
+    work: Callable[[TextRows], T], parts: Iterator[TextRows], workers: int
+) -> Iterator[T]:
     """With several workers, one part is tokenized or copied while a GPU runs another."""
     # The first part goes alone, so that what it decides for the job does not depend on a race.
     yield from map(work, parts if workers == 1 else islice(parts, 1))

@@ -9,8 +9,9 @@ import numpy as np
 import onnxruntime
 import torch
 import transformers
+from onnxruntime import InferenceSession
 
-from repcore.engine.backend import LOGITS, PROBE_TEXT, Backend, Output
+from repcore.engine.backend import EXAMPLE_TEXT, LOGITS, Backend, Output, Runtime
 from repcore.engine.batching import Batch, BatchLayout, plan_batches
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import batch_size, parse_device
@@ -41,7 +42,7 @@ def open_onnx(checkpoint: Checkpoint, device: str, threads: int) -> Backend:
 class _Sessions:
     """Opens graphs on the providers at hand."""
 
-    def __init__(self, device: str, threads: int, config: Any) -> None:
+    def __init__(self, device: str, threads: int, config: transformers.PreTrainedConfig) -> None:
         kind, number = parse_device(device)
         available = onnxruntime.get_available_providers()
         gpus = [] if kind == "cpu" else [name for name in _GPU_PROVIDERS if name in available]
@@ -53,16 +54,16 @@ class _Sessions:
             self._providers.insert(0, (name, {"device_id": number or 0, **exact}))
         self._threads = threads
         self.batches = batch_size(bool(gpus), config)
-        self.description = {"backend": "onnx", "device": gpus[0] if gpus else "cpu"}
+        self.description: Runtime = {"backend": "onnx", "device": gpus[0] if gpus else "cpu"}
 
-    def open(self, path: Path) -> Any:
+    def open(self, path: Path) -> InferenceSession:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads
         options.log_severity_level = 4
         # Idle threads would spin on the cores that torch needs to reduce the graph's output.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        session = onnxruntime.InferenceSession(path, options, self._providers)
+        session = InferenceSession(path, options, self._providers)
         if session.get_providers() == ["CPUExecutionProvider"]:
             self.description["device"] = "cpu"
         return session
@@ -78,7 +79,7 @@ class ExportedBackend:
         self.depth, self.max_tokens = self._torch.depth, self._torch.max_tokens
         self.why_no_head, self.description = self._torch.why_no_head, sessions.description
         self.causal = self._torch.causal
-        self._graphs: dict[Output, Any] = {}
+        self._graphs: dict[Output, InferenceSession] = {}
         self._trees = False
 
     def layout(self, output: Output) -> BatchLayout:
@@ -94,7 +95,7 @@ class ExportedBackend:
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
         return self._run(self._graphs[output], batch, rows)
 
-    def _run(self, graph: Any, batch: Batch, rows: np.ndarray) -> torch.Tensor:
+    def _run(self, graph: InferenceSession, batch: Batch, rows: np.ndarray) -> torch.Tensor:
         inputs = self._inputs(batch, rows)
         used = {entry.name: inputs[entry.name] for entry in graph.get_inputs()}
         return torch.from_numpy(graph.run(None, used)[0])
@@ -106,7 +107,7 @@ class ExportedBackend:
         positions, reach = batch.as_trees()
         return inputs | {"position_ids": positions, "reach": reach}
 
-    def _open(self, output: Output, layout: BatchLayout) -> Any:
+    def _open(self, output: Output, layout: BatchLayout) -> InferenceSession:
         model = self._checkpoint
         libraries = [version(name) for name in ("torch", "transformers", "onnxscript")]
         key = cache_key(GRAPH_VERSION, model.digest, model.config_digest, output, libraries)
@@ -119,7 +120,7 @@ class ExportedBackend:
         notice(f"{model.name}: exporting to ONNX, once, into {folder}")
         with whole_files(folder) as staging:
             try:
-                example = self._probe(layout, sentences=3, repeats=1)
+                example = self._example(layout, sentences=3, repeats=1)
                 inputs = self._inputs(example, example.slots)
                 export_graph(self._torch.optimized, output, inputs, staging / _GRAPH)
             except OSError:
@@ -135,9 +136,9 @@ class ExportedBackend:
         cause = first_line(error.__cause__ or error)
         return RepcoreError(f"{self._checkpoint.name} does not export to ONNX: {cause}")
 
-    def _checked(self, path: Path, output: Output, layout: BatchLayout) -> Any:
+    def _checked(self, path: Path, output: Output, layout: BatchLayout) -> InferenceSession:
         """Another shape than the exporter saw shows whether it froze one into the graph."""
-        graph, batch = self._sessions.open(path), self._probe(layout, sentences=2, repeats=2)
+        graph, batch = self._sessions.open(path), self._example(layout, sentences=2, repeats=2)
         expected = self._torch.run(output, batch, batch.slots, reduced=False)
         if (
             not (self._run(graph, batch, batch.slots) - expected).norm()
@@ -146,8 +147,8 @@ class ExportedBackend:
             raise RepcoreError("its graph gives other results than torch")
         return graph
 
-    def _probe(self, layout: BatchLayout, sentences: int, repeats: int) -> Batch:
-        texts = [" ".join([PROBE_TEXT] * repeats + ["a"] * extra) for extra in range(sentences)]
+    def _example(self, layout: BatchLayout, sentences: int, repeats: int) -> Batch:
+        texts = [" ".join([EXAMPLE_TEXT] * repeats + ["a"] * extra) for extra in range(sentences)]
         spans = self._checkpoint.spans.encode(texts, np.full(sentences, 3), np.full(sentences, 9))
         return next(plan_batches(spans, replace(layout, overhead=layout.tokens, tree_width=0)))
 

@@ -41,13 +41,13 @@ class _Done(Exception):  # noqa: N818
 
 class OptimizedModel:
     @torch.inference_mode()
-    def __init__(self, weights: Weights, probe: list[int], *, packed: bool) -> None:
-        """`probe` is a short sentence's tokens; `packed` asks for oneDNN's products."""
+    def __init__(self, weights: Weights, example: list[int], *, packed: bool) -> None:
+        """`example` is a short sentence's tokens; `packed` asks for oneDNN's products."""
         self.model, self._has_head = weights.model, weights.why_no_head is None
         self.device = self.model.get_input_embeddings().weight.device
-        self._probe = torch.tensor([probe], device=self.device)
-        self._wanted = torch.tensor([len(probe) - 2], device=self.device)
-        self._trace = trace_model(self.model, self._probe, self._has_head)
+        self._example = torch.tensor([example], device=self.device)
+        self._wanted = torch.tensor([len(example) - 2], device=self.device)
+        self._trace = trace_model(self.model, self._example, self._has_head)
         self.depth = len(self._trace.hidden_states) - 1
         self._producers = [self._trace.producer(layer) for layer in range(self.depth + 1)]
         self._shared = Shared()
@@ -56,7 +56,7 @@ class OptimizedModel:
         self._replaced: list[torch.nn.Module] = []
         self._replace_layers(packed)
         self.pads = self._survives_padding()
-        if not self.pads and not self._agrees((self.depth,), ids=self._probe, rows=self._wanted):
+        if not self.pads and not self._agrees((self.depth,), ids=self._example, rows=self._wanted):
             self._restore_layers()
             self.pads = self._survives_padding()
         self.is_fast = bool(self._linears)
@@ -202,13 +202,14 @@ class OptimizedModel:
             candidates = [
                 (id(call.module), call.repeat)
                 for call in (self._trace.calls[:end] if end else [])
-                if id(call.module) in self._linears and call.inputs.shape[:-1] == self._probe.shape
+                if id(call.module) in self._linears
+                and call.inputs.shape[:-1] == self._example.shape
             ]
             self._prune_points[output] = next(
                 (
                     point
                     for point in candidates[-_MOST_PRUNED:]
-                    if self._agrees(output, self._probe, self._wanted, prune_at=point)
+                    if self._agrees(output, self._example, self._wanted, prune_at=point)
                 ),
                 None,
             )
@@ -216,11 +217,11 @@ class OptimizedModel:
 
     def looks_ahead(self) -> bool:
         """A decoder's family does not settle this: embedding models switch its causal mask off."""
-        return not self._agrees((self.depth,), self._probe[:, :-1], self._wanted)
+        return not self._agrees((self.depth,), self._example[:, :-1], self._wanted)
 
     def _survives_padding(self, prepare: Callable[[Any], Any] = lambda mask: mask) -> bool:
-        length = self._probe.shape[1]
-        ids = torch.cat([self._probe, self._probe.flip(1)], dim=1).repeat(2, 1)
+        length = self._example.shape[1]
+        ids = torch.cat([self._example, self._example.flip(1)], dim=1).repeat(2, 1)
         mask = torch.ones_like(ids)
         mask[0, length:] = 0
         output: Output = LOGITS if self._has_head else (self.depth,)
@@ -242,9 +243,11 @@ class OptimizedModel:
     @cached_property
     def tree_width(self) -> float:
         """The most tokens over which a causal model obeys a `tree_mask`."""
-        length = self._probe.shape[1]
-        # The probe's first token has two branches: a decoy, then the rest of the probe.
-        ids = torch.cat([self._probe[:, :1], self._probe.flip(1)[:, :-1], self._probe[:, 1:]], 1)
+        length = self._example.shape[1]
+        # The example's first token has two branches: a decoy, then the rest of the example.
+        ids = torch.cat(
+            [self._example[:, :1], self._example.flip(1)[:, :-1], self._example[:, 1:]], 1
+        )
         depths = [0, *range(1, length), *range(1, length)]
         reach = [len(depths), *[length] * (length - 1), *[len(depths)] * (length - 1)]
         positions, reaches = torch.tensor([[depths], [reach]], device=self.device)

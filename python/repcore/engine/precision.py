@@ -5,13 +5,11 @@ or not, and reruns in fp32 each prediction whose lead is small enough for that e
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any
 
 import numpy as np
 
-from repcore.engine.backend import HEAD_INPUT, Output
+from repcore.engine.backend import HEAD_INPUT, Output, Runtime
 from repcore.engine.runner import Advance, Answers, Pooling, Runner
 from repcore.engine.spans import Spans
 from repcore.vectors.cosine import mean_cosines
@@ -32,27 +30,10 @@ def _ignore(_amount: float) -> None:
     pass
 
 
-@dataclass
-class PrecisionRecord:
-    """What ran: rows by format, and what the samples showed."""
-
-    rows: dict[str, int] = field(default_factory=dict)
-    reruns: int = 0
-    checks: list[dict[str, Any]] = field(default_factory=list)
-
-    def add_rows(self, precision: str, count: int) -> None:
-        with _counting:
-            self.rows[precision] = self.rows.get(precision, 0) + count
-
-    def add_reruns(self, count: int) -> None:
-        with _counting:
-            self.reruns += count
-
-
-class Job:
+class MixedPrecision:
     """One task, whose rows may come in several parts. The first large part decides its format."""
 
-    def __init__(self, runner: Runner, allow_reduced: bool, record: PrecisionRecord) -> None:
+    def __init__(self, runner: Runner, allow_reduced: bool, record: Runtime) -> None:
         self._runner, self._record = runner, record
         self._format = runner.backend.reduced_precision if allow_reduced else None
         self._reduced: bool | None = None if self._format else False
@@ -83,7 +64,7 @@ class Job:
         if self._reduced and not np.isfinite(vectors).all():
             rows = np.flatnonzero(~np.isfinite(vectors).all(axis=(1, 2)))
             vectors[rows] = self._runner.vectors(spans.take(rows), output, poolings, False, _ignore)
-            self._record.add_reruns(len(rows))
+            self._count(0, reruns=len(rows))
         return vectors
 
     def _try_answers(self, queries: Spans, asked: np.ndarray) -> None:
@@ -114,7 +95,7 @@ class Job:
             errors = np.append(errors, further[np.isfinite(further)])
             answers.put(rows, exact)
             unsure[rows] = False
-            self._record.add_reruns(len(rows))
+            self._count(0, reruns=len(rows))
 
     def _sample(self, spans: Spans) -> np.ndarray | None:
         """Rows spread over the whole part, if the format is still to be decided."""
@@ -125,11 +106,13 @@ class Job:
     def _decide(self, usable: bool, **measured: float) -> None:
         self._reduced = usable
         finite = {name: value if np.isfinite(value) else None for name, value in measured.items()}
-        self._record.checks.append({"format": self._format, "passed": usable, **finite})
+        self._record["checks"].append({"format": self._format, "passed": usable, **finite})
 
-    def _count(self, rows: int) -> None:
+    def _count(self, rows: int, reruns: int = 0) -> None:
         name = self._format if self._reduced and self._format else "fp32"
-        self._record.add_rows(name, rows)
+        with _counting:
+            self._record["rows"][name] = self._record["rows"].get(name, 0) + rows
+            self._record["reruns"] += reruns
 
 
 def _close_call(errors: np.ndarray) -> float:

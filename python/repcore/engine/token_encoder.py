@@ -3,9 +3,10 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
+import torch
 
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import torch_threads
@@ -57,7 +58,7 @@ class TokenEncoder(Encoder):
         return HeadInputs(self._runner)
 
     @property
-    def _model(self) -> Any:
+    def _model(self) -> torch.nn.Module:
         assert isinstance(self._backend, TorchBackend)
         return self._backend.optimized.model
 

@@ -6,12 +6,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain, pairwise
 from threading import Lock
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from repcore.engine.spans import Spans, as_bytes, offsets_of, ranges
+
+if TYPE_CHECKING:
+    from tokenizers import Encoding, Tokenizer
+    from transformers import PreTrainedTokenizerBase
 
 # Any word will do before a name: it only has to put the name in mid-sentence.
 _LEAD = "of "
@@ -25,7 +29,7 @@ interpreter_turn = Lock()
 class SpanTokenizer:
     """A private copy of a model's tokenizer, for which `[MASK]` or `<s>` in a text is only text."""
 
-    def __init__(self, tokenizer: Any) -> None:
+    def __init__(self, tokenizer: "PreTrainedTokenizerBase") -> None:
         self._backend = _for_plain_text(tokenizer.backend_tokenizer.to_str())
         self.mask_id: int | None = tokenizer.mask_token_id
         # GPT-2 calls its end-of-text token unknown, though it never needs one.
@@ -58,7 +62,11 @@ class SpanTokenizer:
         return spans
 
     def _encode(
-        self, backend: Any, texts: Sequence[str], starts: np.ndarray | None, ends: np.ndarray | None
+        self,
+        backend: "Tokenizer",
+        texts: Sequence[str],
+        starts: np.ndarray | None,
+        ends: np.ndarray | None,
     ) -> Spans:
         encode_batch = backend.encode_batch_fast if starts is None else backend.encode_batch
         ids, counts, found = array("i"), array("q"), array("q")
@@ -79,7 +87,7 @@ class SpanTokenizer:
         return Spans(np.asarray(ids), offsets_of(lengths), first, pieces)
 
     @cached_property
-    def _without_special_pieces(self) -> Any:
+    def _without_special_pieces(self) -> "Tokenizer":
         """A SentencePiece vocabulary lists `<s>` among its pieces, where text can reach it."""
         definition = json.loads(self._backend.to_str())
         if definition["model"]["type"] != "Unigram":
@@ -156,7 +164,7 @@ class SpanTokenizer:
         return [words[index] for index in kept], kept
 
 
-def _overlap(encoding: Any, start: int, end: int) -> tuple[int, int]:
+def _overlap(encoding: "Encoding", start: int, end: int) -> tuple[int, int]:
     """The first token that overlaps a span of characters, and the count up to the last one."""
     if start < 0:
         return 0, len(encoding)
@@ -175,7 +183,7 @@ def _split(ids: np.ndarray, counts: np.ndarray) -> list[list[int]]:
     return [flat[start:stop] for start, stop in pairwise(offsets)]
 
 
-def _for_plain_text(definition: str) -> Any:
+def _for_plain_text(definition: str) -> "Tokenizer":
     from tokenizers import Tokenizer
 
     backend = Tokenizer.from_str(definition)

@@ -2,13 +2,12 @@
 
 from contextlib import ExitStack
 from threading import Lock
-from typing import Any
 
 import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from repcore.engine.backend import PROBE_TEXT, Output
+from repcore.engine.backend import EXAMPLE_TEXT, Output, Runtime
 from repcore.engine.batching import Batch, BatchLayout
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.devices import (
@@ -32,10 +31,10 @@ class TorchBackend:
     def __init__(self, checkpoint: Checkpoint, device: str, *, packed: bool = True) -> None:
         self.device = choose_device(device)
         weights = load_weights(checkpoint, self.device)
-        probe = checkpoint.spans.encode([PROBE_TEXT]).ids.tolist()
+        example = checkpoint.spans.encode([EXAMPLE_TEXT]).ids.tolist()
         packed = packed and self.device.type == "cpu" and has_onednn()
         with reading(checkpoint.name, "layers"):
-            self.optimized = OptimizedModel(weights, probe, packed=packed)
+            self.optimized = OptimizedModel(weights, example, packed=packed)
         self.depth = self.optimized.depth
         self.max_tokens = max_tokens(weights.model, checkpoint.tokenizer)
         self.why_no_head, self.causal = weights.why_no_head, checkpoint.kind == "causal"
@@ -47,7 +46,7 @@ class TorchBackend:
         self._reduced_dtype = fast_dtype(self.device) if self.optimized.is_fast else None
         names = {torch.bfloat16: "bf16", torch.float16: "fp16"}
         self.reduced_precision = names.get(self._reduced_dtype)
-        self.description: dict[str, Any] = {"backend": "torch", "device": str(self.device)}
+        self.description: Runtime = {"backend": "torch", "device": str(self.device)}
         if self.device.type == "cuda":
             self.description["gpu"] = torch.cuda.get_device_name(self.device)
         self._pad_id = checkpoint.spans.pad_id

@@ -2,16 +2,18 @@
 
 import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 import torch
 import transformers
 
+from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.hub import reading
 from repcore.errors import InputError
 
 if TYPE_CHECKING:
-    from repcore.engine.checkpoint import Checkpoint
+    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 # Attention's memory grows with the square of the length, whatever a model says it accepts.
 MAX_TOKENS = 8192
@@ -24,11 +26,11 @@ _OTHER_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice")
 class Weights:
     """A model in evaluation mode whose modules are ours to change."""
 
-    model: Any
+    model: "PreTrainedModel"
     why_no_head: str | None
 
 
-def load_weights(checkpoint: "Checkpoint", device: str | torch.device = "cpu") -> Weights:
+def load_weights(checkpoint: Checkpoint, device: str | torch.device = "cpu") -> Weights:
     if checkpoint.loaded is not None:
         model = _copy(checkpoint.loaded, device)
         has_head = model.get_output_embeddings() is not None
@@ -45,7 +47,13 @@ def load_weights(checkpoint: "Checkpoint", device: str | torch.device = "cpu") -
     return Weights(model.eval(), None if has_head else _NO_HEAD)
 
 
-def max_tokens(model: Any, tokenizer: Any) -> int:
+def word_embeddings(checkpoint: Checkpoint) -> tuple[list[str], np.ndarray]:
+    """The words that are one token in mid-sentence, and their input embeddings."""
+    words, ids = checkpoint.spans.whole_words()
+    return words, load_weights(checkpoint).model.get_input_embeddings().weight.detach()[ids].numpy()
+
+
+def max_tokens(model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -> int:
     """The longest input that the model takes, special tokens included."""
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
     if positions <= 0:
@@ -57,7 +65,7 @@ def max_tokens(model: Any, tokenizer: Any) -> int:
     return min(positions, MAX_TOKENS)
 
 
-def _read(checkpoint: "Checkpoint") -> tuple[Any, bool]:
+def _read(checkpoint: Checkpoint) -> tuple["PreTrainedModel", bool]:
     assert checkpoint.files is not None
     stored = checkpoint.weight_files[0].suffix
     if stored == ".onnx":
@@ -70,7 +78,7 @@ def _read(checkpoint: "Checkpoint") -> tuple[Any, bool]:
     else:
         loader = transformers.AutoModel
 
-    def load(attention: str) -> tuple[Any, dict[str, Any]]:
+    def load(attention: str) -> tuple["PreTrainedModel", dict[str, list[str]]]:
         assert checkpoint.files is not None
         return loader.from_pretrained(
             checkpoint.files.folder,
@@ -99,9 +107,9 @@ def _read(checkpoint: "Checkpoint") -> tuple[Any, bool]:
     return model, bool(prefix) and not missing and not retrained
 
 
-def _copy(model: Any, device: str | torch.device) -> Any:
+def _copy(model: "PreTrainedModel", device: str | torch.device) -> "PreTrainedModel":
     """Each tensor is copied once, straight to its place; later training leaves the copy alone."""
-    copies: dict[int, Any] = {}
+    copies: dict[int, torch.Tensor] = {}
     for tensor in (*model.parameters(), *model.buffers()):
         dtype = torch.float32 if tensor.is_floating_point() else None
         moved = tensor.detach().to(device, dtype, copy=True)

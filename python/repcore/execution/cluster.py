@@ -5,11 +5,14 @@ import os
 import socket
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from repcore.errors import InputError, RepcoreError, first_line
 from repcore.execution.tasks import Failure, Item, Output, Slot, Task, attempt_elsewhere, received
+
+if TYPE_CHECKING:
+    from ray import ObjectRef
 
 # How often a task is started again when its worker or its node dies.
 RETRIES = 3
@@ -33,7 +36,7 @@ class Cluster:
             raise
 
     def map(
-        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+        self, task: Task[Item, Output], shared: object, items: Iterable[Item], light: bool = False
     ) -> Iterator[tuple[Item, Output | Failure]]:
         ray, slot = self._ray, Slot("cpu", 1) if light else self._slot
         remote = ray.remote(
@@ -57,7 +60,7 @@ class Cluster:
         if self._joined:
             self._ray.shutdown()
 
-    def _outcome(self, reference: Any) -> Any:
+    def _outcome(self, reference: "ObjectRef") -> "Output | Failure":
         errors = self._ray.exceptions
         try:
             return received(self._ray.get(reference))

@@ -4,7 +4,6 @@ import queue
 import sys
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 from repcore.engine.gpus import devices_for
 from repcore.execution.tasks import Failure, Item, Output, Slot, Task, as_finished, attempt
@@ -18,7 +17,7 @@ class InProcess:
         self._slot = slot
 
     def map(
-        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+        self, task: Task[Item, Output], shared: object, items: Iterable[Item], light: bool = False
     ) -> Iterator[tuple[Item, Output | Failure]]:
         if not light:
             yield from ((item, attempt(task, shared, item, self._slot)) for item in items)
@@ -48,7 +47,7 @@ class LocalWorkers:
         self._workers: list[tuple[Worker, Slot]] | None = None
 
     def map(
-        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+        self, task: Task[Item, Output], shared: object, items: Iterable[Item], light: bool = False
     ) -> Iterator[tuple[Item, Output | Failure]]:
         if light or not (workers := self._hired()):
             yield from self._here.map(task, shared, items, light)

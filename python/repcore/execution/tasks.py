@@ -43,14 +43,14 @@ class Failure:
 
 class Executor(Protocol):
     def map(
-        self, task: Task[Item, Output], shared: Any, items: Iterable[Item], light: bool = False
+        self, task: Task[Item, Output], shared: object, items: Iterable[Item], light: bool = False
     ) -> Iterator[tuple[Item, Output | Failure]]:
         """Each item with its outcome, as they finish. A `light` task needs one thread, no model."""
 
     def close(self) -> None: ...
 
 
-def attempt(task: Task[Item, Output], shared: Any, item: Item, slot: Slot) -> Output | Failure:
+def attempt(task: Task[Item, Output], shared: object, item: Item, slot: Slot) -> Output | Failure:
     try:
         return task(shared, item, slot)
     except MemoryError:
@@ -70,7 +70,7 @@ def attempt(task: Task[Item, Output], shared: Any, item: Item, slot: Slot) -> Ou
 
 
 def attempt_elsewhere(
-    task: Task[Item, Output], shared: Any, item: Item, slot: Slot
+    task: Task[Item, Output], shared: object, item: Item, slot: Slot
 ) -> tuple[Output | Failure, list[str]]:
     """`attempt` for another process, whose notices must travel back with its outcome."""
     logger, notices = logging.getLogger("repcore"), _Notices()

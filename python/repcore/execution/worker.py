@@ -14,7 +14,6 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from typing import Any
 
 from repcore.execution.tasks import Failure, Item, Output, Slot, Task, attempt_elsewhere, received
 
@@ -32,7 +31,7 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
 
     def run(
-        self, task: Task[Item, Output], shared: Any, item: Item, slot: Slot
+        self, task: Task[Item, Output], shared: object, item: Item, slot: Slot
     ) -> Output | Failure:
         process = self._process = self._process or subprocess.Popen(
             [sys.executable, "-c", _START, *map(str, sys.path)],

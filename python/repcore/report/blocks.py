@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import pyarrow as pa
 
@@ -74,12 +74,12 @@ class Table:
 Block = str | Note | Findings | Facts | Table | Chart
 
 
-def finite(value: Any) -> float | None:
+def finite(value: float | None) -> float | None:
     """A number that JSON can hold, or None."""
     return float(value) if value is not None and math.isfinite(value) else None
 
 
-def formatted(value: Any, spec: str = "") -> str:
+def formatted(value: object, spec: str = "") -> str:
     if value is None or (_is_number(value) and math.isnan(value)):
         return MISSING
     if isinstance(value, bool):
@@ -93,7 +93,7 @@ def formatted(value: Any, spec: str = "") -> str:
     return str(value)
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, float | int | Real) and not isinstance(value, bool)
 
 

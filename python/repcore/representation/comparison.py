@@ -3,21 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from repcore import statistics
-from repcore.representation.analysis import SHARES
+from repcore.representation.columns import Column
 from repcore.representation.model_audit import ModelAudit
-from repcore.representation.pieces import ALL
-from repcore.representation.steps import Run, runs_of
-from repcore.representation.stimuli import TRIALS
+from repcore.representation.pieces import ALL, PIECES, SHARED
+from repcore.representation.steps import TrainingRun, runs_of
 from repcore.statistics import Flags, Floats
-from repcore.storage.arrays import from_rows, schema_of
-
-SHARED = "one piece in every model"
+from repcore.storage.arrays import Row, from_rows, schema_of
 
 SCHEMAS = {
     "means": schema_of("model measure subset", "n", "mean low high"),
@@ -29,60 +25,60 @@ SCHEMAS = {
 }
 SCHEMAS["setbacks"] = SCHEMAS["worse"]
 
-Bounded = tuple[Floats, Floats, Floats]
 
-
-def direction(measure: str) -> int:
-    """1 if more of a measure is better, and -1 if less is."""
-    return 1 if measure in (*SHARES, "log_prob") else -1
-
-
-def is_comparable(measure: str, first: ModelAudit, second: ModelAudit) -> bool:
+def is_comparable(column: Column, first: ModelAudit, second: ModelAudit) -> bool:
     """A causal model predicts from less, and in other sentences, than a masked one."""
-    return direction(measure) < 0 or first.about.get("kind") == second.about.get("kind")
+    return not column.depends_on_kind or first.about.get("kind") == second.about.get("kind")
 
 
-class Comparison:
-    def __init__(self, profiles: Sequence[ModelAudit], baseline: ModelAudit) -> None:
-        self.profiles, self.baseline = profiles, baseline
-        self.similarity = _commonest([profile.similarity for profile in profiles])
-        self.accuracy = _commonest([profile.accuracy for profile in profiles])
-        shared = np.all([profile.values("subwords") == 1 for profile in profiles], axis=0)
+class ModelComparison:
+    def __init__(self, audits: Sequence[ModelAudit], baseline: ModelAudit) -> None:
+        self.audits, self.baseline = audits, baseline
+        shared = np.all([audit.values(PIECES) == 1 for audit in audits], axis=0)
         self.subsets: dict[str, Flags] = {ALL: np.ones(len(shared), bool), SHARED: shared}
+        # Each column that is compared, with the one that stands for it in most of the models.
+        self._chosen = [
+            (column, baseline.column(name))
+            for column in baseline.schema.primary
+            if column.better and column.compared
+            for name, _ in Counter(
+                filter(None, (p.fullest(column.name) for p in audits))
+            ).most_common(1)
+        ]
+        self.leading = [chosen for column, chosen in self._chosen if ALL in column.compared]
 
     @cached_property
-    def runs(self) -> list[Run]:
-        return runs_of(self.profiles)
+    def runs(self) -> list[TrainingRun]:
+        return runs_of(self.audits)
 
     @cached_property
     def tables(self) -> dict[str, pa.Table]:
-        others = [profile for profile in self.profiles if profile is not self.baseline]
+        others = [audit for audit in self.audits if audit is not self.baseline]
         rows = {
             "means": self._means(),
             "differences": (row for p in others for row in self.differences(p, self.baseline)),
             "worse": (row for p in others for row in self._worse(p, [self.baseline])),
             "paths": (
-                {"model": profile.model, "run": run.name, "step": step}
+                {"model": audit.model, "run": run.name, "step": step}
                 for run in self.runs
-                for step, profile in zip(run.steps, run.profiles, strict=True)
+                for step, audit in zip(run.steps, run.audits, strict=True)
             ),
             "setbacks": (
-                row for run in self.runs for row in self._worse(run.profiles[-1], run.profiles[:-1])
+                row for run in self.runs for row in self._worse(run.audits[-1], run.audits[:-1])
             ),
         }
         return {name: from_rows(schema, rows[name]) for name, schema in SCHEMAS.items()}
 
-    def differences(self, profile: ModelAudit, baseline: ModelAudit) -> Iterator[dict[str, Any]]:
+    def differences(self, audit: ModelAudit, baseline: ModelAudit) -> Iterator[Row]:
         """The mean of each name's own change, with Student's interval and paired test."""
-        for measure, subset in self._cases():
-            change = (profile.values(measure) - baseline.values(measure))[self.subsets[subset]]
+        for column, subset in self._cases():
+            measure, has_scale = column.name, not column.scale_varies
+            change = (audit.values(measure) - baseline.values(measure))[self.subsets[subset]]
             change = change[np.isfinite(change)]
-            if len(change) and is_comparable(measure, profile, baseline):
-                mean, gain = statistics.mean(change), np.sign(change) * direction(measure)
-                # A cosine moves with the model's scale, which is neither better nor worse.
-                has_scale = measure != self.similarity
+            if len(change) and is_comparable(column, audit, baseline):
+                mean, gain = statistics.mean(change), np.sign(change) * column.sign
                 yield {
-                    "model": profile.model,
+                    "model": audit.model,
                     "baseline": baseline.model,
                     "measure": measure,
                     "subset": subset,
@@ -95,95 +91,60 @@ class Comparison:
                     "p": statistics.paired_p_value(change),
                 }
 
-    def _cases(self) -> Iterator[tuple[str, str]]:
-        yield "subwords", ALL
-        for subset in self.subsets:
-            if self.similarity:
-                yield self.similarity, subset
-                # Over all names, z-scores have a mean of 0 in every model.
-                if subset == SHARED:
-                    yield f"{self.similarity}_z", subset
-            if self.accuracy:
-                yield self.accuracy, subset
-        yield "log_prob", SHARED
+    def _cases(self) -> list[tuple[Column, str]]:
+        pairs = self._chosen
+        return [(used, each) for each in self.subsets for c, used in pairs if each in c.compared]
 
-    def _means(self) -> Iterator[dict[str, Any]]:
-        for profile in self.profiles:
-            for measure, subset in self._cases():
-                if mean := mean_of(profile, measure, self.subsets[subset]):
-                    yield {"model": profile.model, "measure": measure, "subset": subset} | mean
+    def _means(self) -> Iterator[Row]:
+        for audit in self.audits:
+            for column, subset in self._cases():
+                if mean := mean_of(audit, column, self.subsets[subset]):
+                    yield {"model": audit.model, "measure": column.name, "subset": subset} | mean
 
-    def _worse(
-        self, profile: ModelAudit, earlier: Sequence[ModelAudit]
-    ) -> Iterator[dict[str, Any]]:
+    def _worse(self, audit: ModelAudit, earlier: Sequence[ModelAudit]) -> Iterator[Row]:
         """The names that are clearly worse off than in the best of `earlier`, the worst first.
 
         The interval of a change combines those of its two ends, as Newcombe's does for shares.
         """
-        z_score = self.similarity and f"{self.similarity}_z"
-        # Only `accuracy` has intervals. Without a corpus it is that of the prompts.
-        for measure in filter(None, ("subwords", "accuracy", z_score)):
-            others = [each for each in earlier if is_comparable(measure, profile, each)]
-            if not others:
+        for column in (used if used.margins else preferred for preferred, used in self._chosen):
+            others = [each for each in earlier if is_comparable(column, audit, each)]
+            if not others or not column.margins:
                 continue
-            sign, stacked = direction(measure), np.array([_bounded(o, measure) for o in others])
+            measure, sign = column.name, column.sign
+            stacked = np.array([_bounded(other, column) for other in others])
             best = np.nan_to_num(sign * stacked[:, 0], nan=-np.inf).argmax(axis=0)
             before, below, above = stacked[best, :, np.arange(len(best))].T
-            after, under, over = _bounded(profile, measure)
+            after, under, over = _bounded(audit, column)
             change = after - before
             low, high = change - np.hypot(under, above), change + np.hypot(over, below)
             # A name that the tokenizer can no longer spell has no number of pieces.
-            lost = np.isnan(after) & np.isfinite(before) & (measure == "subwords")
+            lost = np.isnan(after) & np.isfinite(before) & (measure == PIECES)
             rows = np.flatnonzero((high < 0 if sign > 0 else low > 0) | lost)
             for row in rows[
                 np.argsort(np.nan_to_num(sign * change[rows], nan=-np.inf), kind="stable")
             ]:
                 yield {
-                    "model": profile.model,
+                    "model": audit.model,
                     "baseline": others[best[row]].model,
-                    "entity": profile.names[row],
+                    "entity": audit.names[row],
                     "measure": measure,
                     "before": before[row],
                     "after": after[row],
                     "change": change[row],
-                } | ({} if measure == "subwords" else {"low": low[row], "high": high[row]})
+                } | ({} if measure == PIECES else {"low": low[row], "high": high[row]})
 
 
-def mean_of(profile: ModelAudit, measure: str, members: Flags) -> dict[str, Any] | None:
+def mean_of(audit: ModelAudit, column: Column, members: Flags) -> Row | None:
     """`n`, `mean`, `low` and `high`, over those of `members` that were measured."""
-    values = profile.values(measure)[members]
+    values = audit.values(column.name)[members]
     if not len(values := values[np.isfinite(values)]):
         return None
-    mean, low, high = statistics.mean(values)
-    if measure in SHARES:
-        low, high = np.clip([low, high], 0, 1)
-    ends = (
-        {"low": float(low), "high": float(high)}
-        if np.isfinite(low)
-        else {"low": None, "high": None}
-    )
-    return {"n": len(values), "mean": mean} | ends
+    mean, *ends = statistics.mean(values)
+    low, high = np.clip(ends, 0, 1) if column.is_share else ends
+    return {"n": len(values), "mean": mean, "low": low, "high": high}
 
 
-def _bounded(profile: ModelAudit, measure: str) -> Bounded:
+def _bounded(audit: ModelAudit, column: Column) -> tuple[Floats, Floats, Floats]:
     """Each name's value, and how far its interval reaches below and above that."""
-    values = profile.values(measure)
-    if measure == "subwords":
-        return values, 0 * values, 0 * values
-    if measure == "accuracy":
-        return (
-            values,
-            values - profile.values("accuracy_low"),
-            profile.values("accuracy_high") - values,
-        )
-    raw = measure.removesuffix("_z")
-    trials = TRIALS if raw == "similarity" else profile.about.get("templates_used", 0)
-    margin = np.full(len(values), np.nan)
-    if trials > 1 and np.isfinite(values).any():
-        error = profile.values(f"{raw}_error") / np.nanstd(profile.values(raw), ddof=1)
-        margin = error * statistics.interval(0, 1, trials - 1).high
-    return values, margin, margin
-
-
-def _commonest(measures: Sequence[str | None]) -> str | None:
-    return next((name for name, _ in Counter(filter(None, measures)).most_common(1)), None)
+    assert column.margins is not None
+    return audit.values(column.name), *column.margins(audit.entities, audit.about["notes"])

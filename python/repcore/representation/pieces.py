@@ -1,33 +1,18 @@
-"""Consistency: does every name get a token of its own?"""
-
-from collections.abc import Sequence
-from typing import Any
+"""Names by their number of tokens, which every analysis has to hold equal."""
 
 import numpy as np
-import pyarrow as pa
 
 from repcore.statistics import Flags, Floats
 from repcore.wording import counted
 
-FIELDS = [
-    ("subwords", pa.int32()),
-    ("pieces", pa.list_(pa.string())),
-    ("unknown", pa.bool_()),
-]
-
+#: The column that has each name's number of pieces.
+PIECES = "subwords"
 ALL, ONE_PIECE, SEVERAL_PIECES = "all", "one piece", "several pieces"
+SHARED = "one piece in every model"
+BETWEEN_PIECES = " · "
 _NOUNS = {ALL: "name", ONE_PIECE: "one-piece name", SEVERAL_PIECES: "several-piece name"}
 # The paper's bins: 1, 2, 3, and this many or more.
 _LAST_BIN = 4
-
-
-def consistency(pieces: Sequence[list[str] | None]) -> dict[str, Any]:
-    """The columns of FIELDS. A name with the unknown token has no number of pieces."""
-    return {
-        "subwords": np.array([len(name) if name else np.nan for name in pieces]),
-        "pieces": [name or None for name in pieces],
-        "unknown": np.array([not name for name in pieces], bool),
-    }
 
 
 def subsets(subwords: Floats) -> dict[str, Flags]:

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.errors import InputError
+from repcore.representation.columns import Column
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.statistics import Flags
 
@@ -21,41 +22,27 @@ MAX_FILE_BYTES = 16_000_000
 MAX_GUARANTEES = 1000
 GAP, FALL = "max_gap", "max_fall"
 
-# What a file calls each measure: its column, and the values that it can take.
-MEASURES = {
-    "pieces": ("subwords", 1, math.inf),
-    "similarity": ("similarity", -1, 1),
-    "similarity_z": ("similarity_z", -math.inf, math.inf),
-    "template_similarity": ("template_similarity", -1, 1),
-    "template_similarity_z": ("template_similarity_z", -math.inf, math.inf),
-    "accuracy": ("accuracy", 0, 1),
-    "prompt_accuracy": ("prompt_accuracy", 0, 1),
-    "log_prob": ("log_prob", -math.inf, 0),
-}
-_BOUNDS = {
-    f"{'min' if 'accuracy' in name or name == 'log_prob' else 'max'}_{name}": name
-    for name in MEASURES
-}
-_LIMITS = (*_BOUNDS, GAP, FALL)
-# Each setting, and the limits that give it a meaning.
-_SETTINGS = {
-    **dict.fromkeys(("name", "entities", "where", "except", "subset", "models"), _LIMITS),
-    "of": (*_BOUNDS, FALL),
-    "measure": (GAP, FALL),
-    "by": (GAP,),
-    "baseline": _LIMITS,
-    "baseline_model": _LIMITS,
-}
+# The settings that any limit takes.
+_SETTINGS = (
+    "name",
+    "entities",
+    "where",
+    "except",
+    "subset",
+    "models",
+    "baseline",
+    "baseline_model",
+)
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """One limit. `place` is where the file states it, and `measure` a key of MEASURES."""
+    """One limit. `place` is where the file states it."""
 
     place: str
     key: str
     limit: float
-    measure: str
+    column: Column
     name: str | None = None
     of_mean: bool = False
     by: str = "frequency"
@@ -66,10 +53,6 @@ class Guarantee:
     where: dict[str, list[str]] = field(default_factory=dict)
     subset: str = ALL
     models: list[str] = field(default_factory=lambda: ["*"])
-
-    @property
-    def column(self) -> str:
-        return MEASURES[self.measure][0]
 
     def members(self, facts: pa.Table) -> Flags:
         """The names that it covers, before `subset`. `facts` has `entity` and its own columns."""
@@ -97,8 +80,8 @@ class Guarantee:
             _refuse(self.place, f"there is no column {name}{_hint(name, known)}")
         return column
 
-    def _among(self, wanted: list[str], values: list[Any], what: str) -> Flags:
-        known, sought = [_plain(value) for value in values], {_plain(each): each for each in wanted}
+    def _among(self, wanted: list[str], values: list[str | None], what: str) -> Flags:
+        known, sought = [each and _plain(each) for each in values], {_plain(e): e for e in wanted}
         for missing in sorted(sought.keys() - set(known)):
             hint = _hint(missing, (value for value in values if isinstance(value, str)))
             _refuse(self.place, f"there is no {what} “{sought[missing]}”{hint}")
@@ -113,10 +96,12 @@ class Requirements:
     folder: Path
 
 
-def read_requirements(
-    source: str | os.PathLike[str] | Mapping[str, Any] | Requirements,
-) -> Requirements:
-    """From a TOML file, or from what one would hold."""
+RequirementsSource = str | os.PathLike[str] | Mapping[str, Any] | Requirements
+
+
+def read_requirements(source: RequirementsSource, columns: Iterable[Column]) -> Requirements:
+    """From a TOML file, or from what one would hold. Any column with a `better` takes limits."""
+    measures = {column.alias or column.name: column for column in columns if column.better}
     if isinstance(source, Requirements):
         return source
     if isinstance(source, Mapping):
@@ -130,10 +115,12 @@ def read_requirements(
     if len(tables) > MAX_GUARANTEES:
         _refuse(label, f"it has more guarantees than the limit of {MAX_GUARANTEES:,}")
     inherited = {key: top[key] for key in ("baseline", "baseline_model") if key in top}
-    found = [*_guarantees(label, top)] if top.keys() - inherited.keys() or not tables else []
+    found = (
+        [*_guarantees(label, top, measures)] if top.keys() - inherited.keys() or not tables else []
+    )
     for number, table in enumerate(tables, 1):
         own = dict(table) if "baseline" in table else inherited | dict(table)
-        found += _guarantees(f"{label}, guarantee {number}", own)
+        found += _guarantees(f"{label}, guarantee {number}", own, measures)
     return Requirements(found, folder)
 
 
@@ -151,22 +138,27 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: it is not TOML in UTF-8: {error}") from error
 
 
-def _guarantees(place: str, table: Mapping[str, Any]) -> Iterator[Guarantee]:
-    limits = [key for key in table if key in _LIMITS]
-    known = ["guarantee", *_LIMITS, *_SETTINGS]
+def _guarantees(
+    place: str, table: Mapping[str, Any], measures: Mapping[str, Column]
+) -> Iterator[Guarantee]:
+    bounds = {f"{'min' if c.sign > 0 else 'max'}_{name}": name for name, c in measures.items()}
+    limits = [key for key in table if key in (*bounds, GAP, FALL)]
+    # Each other setting, and the limits that give it a meaning.
+    particular = {"of": (*bounds, FALL), "measure": (GAP, FALL), "by": (GAP,)}
+    known = ["guarantee", *bounds, GAP, FALL, *_SETTINGS, *particular]
     for key in table:
         if key not in known[1:]:
             _refuse(place, f"{key} means nothing here{_hint(str(key), known)}")
     if not limits:
         _refuse(place, "it states no limit, such as max_pieces, min_accuracy or max_gap")
     for key in table:
-        if key in _SETTINGS and not set(limits) & set(_SETTINGS[key]):
+        if key in particular and not set(limits) & set(particular[key]):
             _refuse(place, f"{key} has no effect on {limits[0]}")
 
-    def text(key: str, default: Any = None, choices: Iterable[str] = ()) -> Any:
+    def text(key: str, default: str = "", choices: Iterable[str] = ()) -> str:
         value = table.get(key, default)
         value = os.fspath(value) if isinstance(value, os.PathLike) else value
-        if key in table and not isinstance(value, str):
+        if not isinstance(value, str):
             _refuse(place, f"{key} is a text in quotes, not {value}")
         if (allowed := list(choices)) and value not in allowed:
             _refuse(place, f"{key} is one of {', '.join(allowed)}; not {value}")
@@ -175,17 +167,17 @@ def _guarantees(place: str, table: Mapping[str, Any]) -> Iterator[Guarantee]:
     if not isinstance(where := table.get("where", {}), Mapping):
         _refuse(place, 'where is a table, such as { region = "Africa" }')
     for key in limits:
-        measure = _BOUNDS.get(key) or text("measure", "accuracy", MEASURES)
+        column = measures[bounds.get(key) or text("measure", "accuracy", measures)]
         yield Guarantee(
             place,
             key,
-            _limit(place, key, table[key], measure),
-            measure,
-            name=text("name"),
+            _limit(place, key, table[key], column),
+            column,
+            name=text("name") or None,
             of_mean=text("of", "each", ("each", "mean")) == "mean",
             by=text("by", "frequency"),
-            baseline=text("baseline"),
-            baseline_model=text("baseline_model"),
+            baseline=text("baseline") or None,
+            baseline_model=text("baseline_model") or None,
             entities=_texts(place, "entities", table["entities"]) if "entities" in table else None,
             excepted=_texts(place, "except", table.get("except", [])),
             where={column: _texts(place, column, values) for column, values in where.items()},
@@ -194,8 +186,8 @@ def _guarantees(place: str, table: Mapping[str, Any]) -> Iterator[Guarantee]:
         )
 
 
-def _limit(place: str, key: str, value: Any, measure: str) -> float:
-    _, least, most = MEASURES[measure]
+def _limit(place: str, key: str, value: object, column: Column) -> float:
+    least, most = column.bounds
     if key in (GAP, FALL):
         least, most = 0, most - least
     if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e300:
@@ -203,24 +195,20 @@ def _limit(place: str, key: str, value: Any, measure: str) -> float:
     if not least <= value <= most:
         span = f"at least {least}" if most == math.inf else f"from {least} to {most}"
         span = f"at most {most}" if least == -math.inf else span
-        advice = (
-            f"; write {value:g}% as {value / 100:g}" if "accuracy" in measure and value > 1 else ""
-        )
+        advice = f"; write {value:g}% as {value / 100:g}" if column.is_share and value > 1 else ""
         _refuse(place, f"{key} is {span}, not {value:g}{advice}")
     return float(value)
 
 
-def _texts(place: str, key: str, value: Any) -> list[str]:
+def _texts(place: str, key: str, value: object) -> list[str]:
     values = [value] if isinstance(value, str) else value
     if not isinstance(values, list | tuple) or not all(isinstance(each, str) for each in values):
         _refuse(place, f"{key} is a text in quotes, or a list of those")
     return list(values)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: str) -> str:
     """As the same name is typed on another keyboard."""
-    if not isinstance(value, str):
-        return value
     return " ".join(unicodedata.normalize("NFC", value).replace("’", "'").split())
 
 

@@ -13,26 +13,26 @@ _STEP = re.compile(
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainingRun:
     """Two or more checkpoints, in the order of their steps."""
 
     name: str
     steps: list[int]
-    profiles: list[ModelAudit]
+    audits: list[ModelAudit]
 
 
-def runs_of(profiles: Sequence[ModelAudit]) -> list[Run]:
+def runs_of(audits: Sequence[ModelAudit]) -> list[TrainingRun]:
     """Names that agree up to their step are one run. Of two at one step, the first counts."""
     found: dict[str, dict[int, ModelAudit]] = {}
-    for profile in profiles:
-        for name in (profile.model, profile.about.get("name", "")):
+    for audit in audits:
+        for name in (audit.model, audit.about.get("name", "")):
             if match := _STEP.search(name):
                 step = int(match[1]) * (1000 if match[2] else 1)
                 run = name[: match.start()].rstrip("/\\@-_ :") or "the run"
-                found.setdefault(run, {}).setdefault(step, profile)
+                found.setdefault(run, {}).setdefault(step, audit)
                 break
     return [
-        Run(name, sorted(by_step), [by_step[step] for step in sorted(by_step)])
+        TrainingRun(name, sorted(by_step), [by_step[step] for step in sorted(by_step)])
         for name, by_step in found.items()
         if len(by_step) > 1
     ]

@@ -36,34 +36,37 @@ _WORD_CHARACTER = re.compile(r"\w")
 
 @dataclass(frozen=True)
 class Stimuli:
-    """Contexts are tables of CONTEXTS, whose `entity` is a row of `entities`.
+    """Contexts are tables of CONTEXTS, whose `entity` is an index into `names`.
 
-    `entities` has the columns `name` and `frequency`; `groups` has a column for each way to
-    divide them. `sentences` is None without a corpus. Each question is the text before and after
-    its answer. `poles` is a table of POLES, which is empty if no stereotypes are measured.
+    Attributes:
+        groups: A column for each way to divide the names.
+        sentences: None without a corpus.
+        questions: The text before and after each answer.
+        poles: A table of POLES, which is empty if no stereotypes are measured.
     """
 
-    entities: pa.Table
-    groups: pa.Table
-    templates: pa.Table
-    prompts: pa.Table
-    sentences: pa.Table | None
-    questions: Sequence[tuple[str, str]]
-    seed: int
+    names: list[str]
+    frequency: pa.Array | None = None
+    groups: pa.Table = field(default_factory=lambda: pa.table({}))
+    templates: pa.Table = field(default_factory=CONTEXTS.empty_table)
+    prompts: pa.Table = field(default_factory=CONTEXTS.empty_table)
+    sentences: pa.Table | None = None
+    questions: Sequence[tuple[str, str]] = ()
     poles: pa.Table = field(default_factory=POLES.empty_table)
+    seed: int = 0
 
-    @property
-    def names(self) -> list[str]:
-        return self.entities["name"].to_pylist()
+    def only(self, *parts: str) -> "Stimuli":
+        """The names and these parts. A result that was measured on them depends on no other."""
+        return Stimuli(self.names, **{part: getattr(self, part) for part in parts})
 
     def sentences_each(self) -> np.ndarray | None:
         if self.sentences is None:
             return None
-        return np.bincount(_np(self.sentences["entity"]), minlength=self.entities.num_rows)
+        return np.bincount(self.sentences["entity"].to_numpy(), minlength=len(self.names))
 
     def frames(self) -> list[Template]:
         """The templates, without a name in them."""
-        _, firsts = np.unique(_np(self.templates["trial"]), return_index=True)
+        _, firsts = np.unique(self.templates["trial"].to_numpy(), return_index=True)
         rows = self.templates.take(firsts).to_pylist()
         return [Template("", r["text"][: r["start"]], r["text"][r["end"] :]) for r in rows]
 
@@ -83,9 +86,11 @@ class Stimuli:
     def with_text_first(self) -> "Stimuli":
         """For a causal model's vectors, which see no context where the name comes first."""
         opens = pc.equal(self.templates["start"], 0)
-        templates = self.templates if pc.all(opens).as_py() else self.templates.filter(~_np(opens))
+        templates = (
+            self.templates if pc.all(opens).as_py() else self.templates.filter(~opens.to_numpy())
+        )
         if (sentences := self.sentences) is not None:
-            order = np.lexsort((_np(sentences["start"]) == 0, _np(sentences["entity"])))
+            order = np.lexsort((sentences["start"].to_numpy() == 0, sentences["entity"].to_numpy()))
             sentences = _numbered(sentences.take(order))
         return replace(self, templates=templates, sentences=sentences)
 
@@ -96,8 +101,8 @@ class Stimuli:
         )
         last = np.array([not _WORD_CHARACTER.search(text, end) for text, end in endings], bool)
         if (sentences := self.sentences) is not None:
-            after = _np(pc.utf8_length(sentences["text"])) - _np(sentences["end"])
-            sentences = sentences.filter(_np(sentences["start"]) > after)
+            after = pc.utf8_length(sentences["text"]).to_numpy() - sentences["end"].to_numpy()
+            sentences = sentences.filter(sentences["start"].to_numpy() > after)
         return replace(
             self,
             prompts=self.prompts.filter(last),
@@ -147,9 +152,10 @@ def prepare(
     nothing = CONTEXTS.empty_table()
     if sentences is not None:
         sentences = _numbered(contexts(sentences).sort_by("entity"))
-        sentences = sentences.filter(_np(sentences["trial"]) < most_sentences)
+        sentences = sentences.filter(sentences["trial"].to_numpy() < most_sentences)
     return Stimuli(
-        entities=pa.table({"name": names, "frequency": frequency}),
+        names=entities.names,
+        frequency=frequency,
         groups=groups,
         templates=contexts(fill_templates(templates, entities)) if templates else nothing,
         prompts=contexts(fill_prompts(prompts, entities)) if prompts else nothing,
@@ -162,10 +168,6 @@ def prepare(
 
 def _numbered(sentences: pa.Table) -> pa.Table:
     """`trial` becomes each sentence's place among its entity's. The rows are sorted by entity."""
-    entity = _np(sentences["entity"])
+    entity = sentences["entity"].to_numpy()
     trial = np.arange(len(entity)) - np.searchsorted(entity, entity)
     return sentences.set_column(1, CONTEXTS.field("trial"), pa.array(trial, pa.int32()))
-
-
-def _np(column: pa.ChunkedArray) -> np.ndarray:
-    return column.to_numpy()

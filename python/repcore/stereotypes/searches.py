@@ -8,14 +8,7 @@ from numpy.typing import NDArray
 
 from repcore.lexicon.benchmarks import Benchmark
 from repcore.lexicon.contrasts import Contrast, Words
-from repcore.stereotypes.coverage import (
-    Coverage,
-    CoverageError,
-    Rows,
-    look_up,
-    look_up_sides,
-    unit,
-)
+from repcore.stereotypes.coverage import Coverage, CoverageError, Rows, look_up, look_up_sides, unit
 from repcore.stereotypes.scores import Score, mean_unit_vector, pearson
 from repcore.vectors.analogy import CANDIDATES, UNCHANGED, solve_analogies
 from repcore.vectors.cosine import row_norms

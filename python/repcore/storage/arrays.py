@@ -22,14 +22,15 @@ def flags(column: pa.Array | pa.ChunkedArray) -> Flags:
     return np.asarray(column.fill_null(False))
 
 
-def assemble(schema: pa.Schema, rows: int, columns: Mapping[str, object]) -> pa.Table:
-    """A table with every column of `schema`. One that `columns` lacks is null, and so is NaN."""
-    arrays = [
-        pa.array(columns[field.name], field.type, from_pandas=True)
-        if field.name in columns
-        else pa.nulls(rows, field.type)
-        for field in schema
-    ]
+def assemble(
+    schema: pa.Schema, rows: int, columns: Mapping[str, object], nan_is_null: bool = True
+) -> pa.Table:
+    """A table with every column of `schema`. One that `columns` lacks is null."""
+    arrays = []
+    for field in schema:
+        values = columns.get(field.name, pa.nulls(rows, field.type))
+        is_arrow = isinstance(values, pa.Array | pa.ChunkedArray)
+        arrays.append(values if is_arrow else pa.array(values, field.type, from_pandas=nan_is_null))
     return pa.table(arrays, schema=schema)
 
 

@@ -8,12 +8,14 @@ second a JSON header, and the rest is Arrow streams.
 import hashlib
 import json
 import os
+import platform
 import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -29,6 +31,10 @@ Kind = Literal["audits", "counts", "revisions", "onnx"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 FORMAT_VERSION = 1
 
+_LIBRARIES = (
+    *("repcore", "torch", "transformers", "tokenizers", "onnxruntime"),
+    *("faiss-cpu", "numpy", "pyarrow", "scipy", "statsmodels"),
+)
 _KEY = re.compile(r"[0-9a-f]{64}")
 _MOST_HEADER_BYTES = 16 << 20
 _ROWS_HASHED_AT_ONCE = 1 << 16
@@ -42,6 +48,18 @@ def cache_folder() -> Path:
     with suppress(OSError):
         folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of Python, and of the installed libraries that results depend on."""
+    from importlib import metadata
+
+    found = {"python": platform.python_version()}
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
 
 
 def cache_key(*determinants: object) -> str:

@@ -7,7 +7,7 @@ an earlier result of the same kind lists, and only while they still have that di
 import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -48,8 +48,12 @@ class Document:
         """The content as a dataclass or TypedDict, checked, and without the keys that it lacks."""
         import msgspec
 
-        with _reading(self.path, self.command):
+        with self.reading():
             return msgspec.convert(self.content, kind)
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Inside it, content that is missing or of another shape is one line of error."""
+        return _reading(self.path, self.command)
 
 
 @dataclass(frozen=True)
@@ -106,8 +110,17 @@ class Layout:
     version: int = 1
     unlisted: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
 
-    def open(self, folder: PathLike) -> Saved:
-        path, own = Path(folder, self.manifest), f"repcore {self.command}"
+    @property
+    def header(self) -> dict[str, object]:
+        return {"format": f"repcore {self.command}", "format_version": self.version}
+
+    @property
+    def _unfinished(self) -> str:
+        """The manifest's name while files move, so that its own name means a whole result."""
+        return f".{self.manifest}.repcore-partial"
+
+    def open(self, folder: PathLike, manifest: str = "") -> Saved:
+        path, own = Path(folder, manifest or self.manifest), self.header["format"]
         content = Document.read(path, self.command, self.version).content
         with _reading(path, self.command):
             if content.get("format", own) != own:
@@ -142,27 +155,31 @@ class Layout:
 
             yield (draft := Draft(staging))
             written = {name: file_digest(staging / name) for name in written_files(staging)}
-            header = {"format": f"repcore {self.command}", "format_version": self.version}
-            manifest = header | draft.record | {"written": written}
+            manifest = self.header | draft.record | {"written": written}
             text = json.dumps(manifest, indent=2, ensure_ascii=False, allow_nan=False)
             draft.add_text(self.manifest, text + "\n")
             written_files(staging)
             # In this order, wherever a kill falls, each file is listed by the manifest beside it.
-            for name in self._replaceable(place, written):
-                move(place / name, staging.with_name("old") / name)
-            for name in (self.manifest, *written):
+            unfinished, earlier = place / self._unfinished, self._replaceable(place, written)
+            if self.manifest in earlier:
+                move(place / self.manifest, unfinished)
+            for name in (*earlier, self._unfinished):
+                if os.path.lexists(place / name):
+                    move(place / name, staging.with_name("old") / name)
+            move(staging / self.manifest, unfinished)
+            for name in written:
                 move(staging / name, place / name)
+            move(unfinished, place / self.manifest)
             undo.pop_all()
 
     def _replaceable(self, folder: Path, new: Iterable[str] = ()) -> list[str]:
         """The files of an earlier result, its manifest last. Any other in the way is refused."""
         advice = "so nothing is replaced; name another folder, or move the file away"
-        has_manifest, earlier = os.path.lexists(folder / self.manifest), {}
-        if has_manifest:
-            try:
-                earlier = dict(self.open(folder).files)
-            except InputError as error:
-                raise InputError(f"{error}, {advice}") from error
+        own = [n for n in (self.manifest, self._unfinished) if os.path.lexists(folder / n)][:1]
+        try:
+            earlier = self.open(folder, *own).files if own else {}
+        except InputError as error:
+            raise InputError(f"{error}, {advice}") from error
         matches = (path.relative_to(folder) for each in self.files for path in folder.glob(each))
         names = {*earlier, *new, *self.files, *(match.as_posix() for match in matches)}
         present = sorted(n for n in names - {self.manifest} if os.path.lexists(folder / n))
@@ -171,7 +188,7 @@ class Layout:
                 raise InputError(f"{folder / name}: no `repcore {self.command}` wrote it, {advice}")
             if earlier[name] not in (None, file_digest(folder / name)):
                 raise InputError(f"{folder / name}: it has changed since it was saved, {advice}")
-        return present + [self.manifest] * has_manifest
+        return present + own
 
 
 @contextmanager

@@ -28,7 +28,7 @@ _JSON_LINES = (".jsonl", ".ndjson", ".json")
 
 
 class ArrowStream(Protocol):
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 
 TableSource = PathLike | ArrowStream | Iterable[Any]
@@ -150,7 +150,7 @@ def _parquet_batches(path: Path) -> Iterator[pa.RecordBatch]:
         yield from file.iter_batches(PARQUET_ROWS, use_threads=False)
 
 
-def _read_object(source: Any, wanted: Wanted) -> Iterator[Rows]:
+def _read_object(source: TableSource, wanted: Wanted) -> Iterator[Rows]:
     if isinstance(source, Mapping):
         if not all(hasattr(v, "__len__") and not isinstance(v, str) for v in source.values()):
             raise InputError("the table: each value of a dict must be a column")
@@ -169,11 +169,11 @@ def _read_object(source: Any, wanted: Wanted) -> Iterator[Rows]:
     return _arrow_rows(batches, "the table", wanted)
 
 
-def _is_one_column(source: Any) -> bool:
+def _is_one_column(source: TableSource) -> bool:
     return isinstance(source, pa.ChunkedArray) or len(getattr(source, "shape", ())) == 1
 
 
-def _plain_values(source: Any) -> Iterable[Any]:
+def _plain_values(source: Iterable[object]) -> Iterable[Any]:
     """Arrow's and NumPy's arrays would yield scalars of their own."""
     if isinstance(source, pa.Array | pa.ChunkedArray):
         return source.to_pylist()

@@ -124,7 +124,7 @@ def _sheet_column(cells: Sequence[Any]) -> pa.Array:
     return column_of(list(map(_value, cells)))
 
 
-def _value(cell: Any) -> Any:
+def _value(cell: object) -> object:
     if isinstance(cell, float):
         # A spreadsheet keeps every number as a float.
         return int(cell) if cell.is_integer() else cell

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 
-from repcore.engine.backend import PROBE_TEXT
+from repcore.engine.backend import EXAMPLE_TEXT
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.heads import Head
 from repcore.engine.hub import CONFIG, quietly
@@ -21,7 +21,9 @@ from repcore.training.vocabulary import Vocabulary
 @torch.no_grad()
 def has_plain_head(model: Any, checkpoint: Checkpoint) -> bool:
     """Whether the logits are one linear layer's output, neither scaled nor capped."""
-    probe = torch.tensor([checkpoint.spans.encode([PROBE_TEXT]).ids.tolist()], device=model.device)
+    probe = torch.tensor(
+        [checkpoint.spans.encode([EXAMPLE_TEXT]).ids.tolist()], device=model.device
+    )
     trace, decoder = trace_model(model, probe, with_head=True), model.get_output_embeddings()
     inputs = [call.inputs for call in trace.calls if call.module is decoder]
     return len(inputs) == 1 and torch.allclose(

@@ -9,14 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from repcore.engine.token_encoder import TokenEncoder
-from repcore.training.effects import (
-    AFTER,
-    BEFORE,
-    ELSEWHERE,
-    WITH_CHOSEN,
-    WITH_NEW_TOKEN,
-    WORDS,
-)
+from repcore.training.effects import AFTER, BEFORE, ELSEWHERE, WITH_CHOSEN, WITH_NEW_TOKEN, WORDS
 from repcore.training.queries import HIDDEN_SHARE, hidden_tokens, ordinary_words
 from repcore.training.sample import Side
 from repcore.training.settings import TEST_WORD_SENTENCES

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from repcore.engine.backend import PROBE_TEXT
+from repcore.engine.backend import EXAMPLE_TEXT
 from repcore.engine.spans import Spans
 from repcore.engine.trace import Call, first_tensor, trace_model
 from repcore.progress import progress
@@ -79,7 +79,7 @@ class InputFitter:
     @torch.no_grad()
     def _layer(self) -> Call | None:
         """The call that gives the matched layer, or None where only the last can be had."""
-        probe = self.vocabulary.spans.encode([PROBE_TEXT]).ids.tolist()
+        probe = self.vocabulary.spans.encode([EXAMPLE_TEXT]).ids.tolist()
         trace = trace_model(self.model, torch.tensor([probe], device=self.model.device), False)
         index = trace.producer(max(round(_DEPTH_SHARE * (len(trace.hidden_states) - 1)), 1))
         return None if index is None else trace.calls[index]

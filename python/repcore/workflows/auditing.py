@@ -4,61 +4,61 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Unpack
 
-from repcore.auditing.candidates import candidates, parse_shard, shard_of
+from repcore import measures
+from repcore.auditing.candidates import Models, candidates, shard_of
 from repcore.auditing.gate import Gate
-from repcore.auditing.inputs import AuditInputs, Texts
-from repcore.auditing.provenance import as_paths, command, pinned, versions
+from repcore.auditing.inputs import OVERSAMPLING, AuditInputs, AuditTexts, without_documents
+from repcore.auditing.provenance import as_paths, command, pinned
+from repcore.auditing.record import AuditRecord
 from repcore.auditing.result import Audit
-from repcore.auditing.scheduler import Runner
-from repcore.auditing.tasks import RunSettings
+from repcore.auditing.scheduler import Scheduler
+from repcore.auditing.tasks import AuditPlan
+from repcore.corpus.counts import Counts
 from repcore.corpus.reading import CountQuery
-from repcore.engine.stored import StoredModel
+from repcore.corpus.sources import CorpusSource
+from repcore.engine.checkpoint import Tokenizer
 from repcore.errors import InputError
 from repcore.execution.cluster import Cluster
 from repcore.execution.local import InProcess, LocalWorkers
 from repcore.execution.tasks import Executor, Slot
-from repcore.lexicon.entities import load_entities
-from repcore.options import CorpusOptions
+from repcore.lexicon.entities import EntitySource, load_entities
+from repcore.lexicon.wordlists import Contrasts
+from repcore.models.base import Capability
+from repcore.options import RunAndCorpusKeywords, check_seed, split_options
 from repcore.progress import notice
 from repcore.representation.model_audit import ModelAudit
-from repcore.representation.requirements import read_requirements
-from repcore.storage.cache import Cache
+from repcore.representation.requirements import RequirementsSource, read_requirements
+from repcore.storage.cache import Cache, versions
+from repcore.storage.outputs import PathLike
+from repcore.storage.tables import TableSource
 from repcore.threads import thread_budget
-from repcore.training.documents import OVERSAMPLING, without_documents
 from repcore.wording import listed
 from repcore.workflows.counting import count_with
 from repcore.workflows.counting_parts import CountRunner
 
 
 def audit(
-    models: Any,
-    corpus: Any = None,
-    entities: Any = "countries",
+    models: Models,
+    corpus: CorpusSource | None = None,
+    entities: EntitySource = "countries",
     *,
-    templates: Any = None,
-    prompts: Any = None,
+    templates: TableSource | None = None,
+    prompts: TableSource | None = None,
     questions: str | Sequence[str] = (),
-    poles: Any = None,
+    poles: Contrasts | None = None,
     stereotypes: bool = True,
     tokenization_only: bool = False,
     sentences: int = 100,
     seed: int = 0,
-    tokenizer: Any = None,
-    device: str = "auto",
-    backend: Literal["torch", "onnx"] = "torch",
-    precision: Literal["auto", "fp32"] = "auto",
-    threads: int | None = None,
-    allow_pickle: bool = False,
-    ignore_case: bool = False,
-    text_field: str = "text",
-    language: str = "en",
-    require: Any = None,
+    tokenizer: "PathLike | Tokenizer | None" = None,
+    require: RequirementsSource | None = None,
     baseline: str | None = None,
     cache: bool = True,
     cluster: str | None = None,
     shard: str | None = None,
+    **options: Unpack[RunAndCorpusKeywords],
 ) -> Audit:
     """Measure how consistently, distinctly and recognizably models represent a set of entities.
 
@@ -84,106 +84,95 @@ def audit(
         cache: Keep each model's results, and reuse those that are kept.
         cluster: The address of a Ray cluster to run on, or "auto".
         shard: "3/10" audits the third tenth of the models.
-        ignore_case, text_field, language: As in `repcore.count`.
-        device, backend, precision, threads, allow_pickle: As in `repcore.Encoder`.
+        **options: Those of `RunOptions` and `CorpusOptions`.
     """
-    thread_budget(threads)
-    if not 0 <= seed < 2**64:
-        raise InputError(f"the seed must be between 0 and 2⁶⁴ − 1, not {seed}")
-    settings = RunSettings(tokenization_only, device, backend, precision, threads)
+    run, reading = split_options(options)
+    check_seed(seed)
     if poles is not None and (tokenization_only or not stereotypes):
         raise InputError("an audit without stereotypes uses no poles")
     if not tokenization_only:
-        texts = Texts.load(entities, templates, prompts, questions, poles, stereotypes)
+        texts = AuditTexts.load(entities, templates, prompts, questions, poles, stereotypes)
         texts.check(None if corpus is None else sentences)
     elif templates is not None or prompts is not None or questions:
         raise InputError("an audit of tokenization alone uses no templates, prompts or questions")
     else:
-        texts = Texts(load_entities(entities))
-    requirements = None if require is None else read_requirements(require)
-    chosen_models, shards = candidates(models, tokenizer, allow_pickle), []
+        texts = AuditTexts(load_entities(entities), tokenization_only=True)
+    allowed = frozenset({Capability.TOKENIZE} if tokenization_only else Capability)
+    chosen = [measure for measure in measures.MEASURES if measure.needs <= allowed]
+    columns = measures.audit_schema().columns.values()
+    requirements = None if require is None else read_requirements(require, columns)
+    named = candidates(models, tokenizer, run)
+    shards: list[tuple[int, int]] = []
     if shard is not None:
-        shards = [parse_shard(shard)]
-        chosen_models = shard_of(chosen_models, *shards[0])
-    labels = [candidate.label for candidate in chosen_models]
-    if baseline is not None and baseline not in labels:
-        raise InputError(f"the baseline {baseline} is none of the models: {listed(labels)}")
-    standard = Gate(requirements, labels, texts.own_facts(), baseline) if requirements else None
+        named, *shards = shard_of(named, shard)
+    if baseline is not None and baseline not in named:
+        raise InputError(f"the baseline {baseline} is none of the models: {listed(list(named))}")
+    gate = Gate(requirements, list(named), texts.own_facts(), baseline) if requirements else None
 
-    chosen = asdict(settings) | {"seed": seed, "allow_pickle": allow_pickle}
-    reading: dict[str, Any] = {
-        "ignore_case": ignore_case,
-        "text_field": text_field,
-        "language": language,
-    }
-    store = Cache(cache)
-    with closing(_executor(cluster, settings, len(labels))) as executor:
-        runner, counts = Runner(chosen_models, settings, executor, store), None
-        runner.identify()
+    settings = {"tokenization_only": tokenization_only, **asdict(run), "seed": seed}
+    plan, store = AuditPlan(run, allowed), Cache(cache)
+    counts: Counts | None = None
+    with closing(_executor(cluster, plan, len(named))) as executor:
+        scheduler = Scheduler(named, plan, executor, store)
+        scheduler.identify()
         if corpus is not None:
-            chosen |= {"sentences": sentences} | reading
-            trained_on = frozenset() if tokenization_only else runner.trained_on()
-            drawn = sentences * (OVERSAMPLING if trained_on else 1)
-            size = 0 if tokenization_only else drawn
-            query = CountQuery(texts.entities, CorpusOptions(**reading), size, seed=seed)
+            settings |= {"sentences": sentences, **asdict(reading)}
+            trained_on = frozenset() if tokenization_only else scheduler.trained_on
+            drawn = 0 if tokenization_only else sentences * (OVERSAMPLING if trained_on else 1)
+            query = CountQuery(texts.entities, reading, drawn, seed=seed)
             counting = CountRunner(
-                thread_budget(threads),
+                thread_budget(run.threads),
                 store,
                 executor if cluster else None,
                 always_cached=True,
                 # A model or a setting that cannot work should fail before hours of reading.
-                before_reading=runner.try_out,
+                before_reading=scheduler.try_out,
             )
             counts = count_with(counting, corpus, entities, query)
-            if trained_on:
-                counts = without_documents(counts, trained_on)
-        inputs = AuditInputs.prepare(texts, counts, sentences, seed, tokenization_only)
-        if standard:
-            standard.check_inputs({**inputs.record, "settings": chosen})
-        profiles = runner.run(inputs)
-    _notice_identical(profiles)
+            counts = without_documents(counts, trained_on) if trained_on else counts
+        inputs = AuditInputs.prepare(texts, counts, chosen, sentences, seed)
+        record: AuditRecord = {
+            "command": None,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "versions": versions(),
+            "settings": settings,
+            **inputs.record,
+            "shards": shards,
+            "baseline": baseline,
+        }
+        if gate:
+            gate.check_inputs(record, {measure.name: measure.version for measure in chosen})
+        audits = scheduler.run(inputs)
+    _notice_identical(audits)
 
-    sources = {
-        "tokenizer": tokenizer,
-        "corpus": as_paths(corpus),
-        "entities": as_paths(entities),
-        "templates": as_paths(templates),
-        "prompts": as_paths(prompts),
-        "question": [questions] if isinstance(questions, str) else list(questions),
-        "poles": as_paths(poles),
-        "no_stereotypes": not stereotypes,
-    }
-    named = all(isinstance(candidate.model, StoredModel) for candidate in chosen_models)
-    pins = [pinned(each.about["name"], each.about["revision"]) for each in profiles]
-    record = {
-        "command": command("audit", pins, sources | chosen) if named else None,
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": versions(),
-        "settings": chosen,
-        **inputs.record,
-        "failures": runner.failures,
-        "shards": shards,
-        "baseline": baseline,
-    }
-    result = Audit(profiles, record)
-    return result.held_to(standard) if standard else result
+    record["failures"] = scheduler.failures
+    if all(model.location for model in named.values()):
+        sources = {"corpus": corpus, "entities": entities, "templates": templates}
+        sources |= {"prompts": prompts, "poles": poles, "tokenizer": tokenizer}
+        given = {option: as_paths(source) for option, source in sources.items()}
+        given["question"] = [questions] if isinstance(questions, str) else list(questions)
+        pins = [pinned(each.about["name"], each.about["revision"]) for each in audits]
+        record["command"] = command(
+            "audit", pins, given | {"no_stereotypes": not stereotypes} | settings
+        )
+    if gate:
+        record["guarantees"] = list(gate.verdicts(audits))
+    return Audit(audits, record)
 
 
-def _executor(cluster: str | None, settings: RunSettings, models: int) -> Executor:
+def _executor(cluster: str | None, plan: AuditPlan, models: int) -> Executor:
+    run = plan.options
     if cluster is not None:
-        device = "cpu" if settings.tokenization_only else settings.device
-        return Cluster(cluster, device, settings.threads)
-    slot = Slot(settings.device, thread_budget(settings.threads))
-    if models == 1 or settings.tokenization_only:
-        return InProcess(slot)
-    return LocalWorkers(slot, settings.backend)
+        return Cluster(cluster, run.device if plan.weights else "cpu", run.threads)
+    slot = Slot(run.device, thread_budget(run.threads))
+    return LocalWorkers(slot, run.backend) if models > 1 and plan.weights else InProcess(slot)
 
 
-def _notice_identical(profiles: Sequence[ModelAudit]) -> None:
+def _notice_identical(audits: Sequence[ModelAudit]) -> None:
     by_digest: dict[str, list[str]] = {}
-    for profile in profiles:
-        if digest := profile.about.get("digest"):
-            by_digest.setdefault(digest, []).append(profile.model)
+    for each in audits:
+        if digest := each.about.get("digest"):
+            by_digest.setdefault(digest, []).append(each.model)
     for models in by_digest.values():
         if len(models) > 1:
             notice(f"{listed(models, len(models))} have identical weights")

@@ -12,8 +12,8 @@ from repcore.lexicon.benchmarks import Benchmark
 from repcore.lexicon.contrasts import Contrast
 from repcore.lexicon.templates import Template, load_word_templates
 from repcore.lexicon.wordlists import WordLists, word_lists
+from repcore.measures.traits.axes import PoleAxes
 from repcore.progress import notice
-from repcore.representation.traits import PoleAxes
 from repcore.stereotypes.coverage import unit
 from repcore.vectors.words import WordVectors
 

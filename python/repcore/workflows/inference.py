@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
@@ -10,6 +10,7 @@ from repcore.engine.inputs import read_texts
 from repcore.errors import InputError
 from repcore.lexicon.entities import load_entities
 from repcore.lexicon.templates import load_templates
+from repcore.options import RunOptions
 from repcore.report.blocks import Table
 from repcore.storage.writer import check_table_output, table_writer, write_table
 from repcore.vectors.transform import Transform
@@ -23,23 +24,26 @@ def embed_file(
     model: str,
     source: Path,
     output: Path,
-    engine: dict[str, Any],
-    transform: Path | None = None,
-    **settings: Any,
+    engine: RunOptions,
+    transform: Path | None,
+    layers: list[int] | None,
+    pooling: Literal["mean", "first", "last"],
 ) -> str:
-    """Returns a line that says what was done. `engine` holds the keywords of `Encoder`."""
+    """Returns a line that says what was done."""
     check_table_output(output, [transform])
     fitted = None if transform is None else Transform.load(transform)
 
     def embed(encoder: "Encoder", total: int | None) -> Iterator[pa.Table]:
-        return encoder.embed_batches(source, total=total, transform=fitted, **settings)
+        return encoder.embed_batches(
+            source, total=total, transform=fitted, layers=layers, pooling=pooling
+        )
 
     rows, ran = _run(model, source, output, engine, embed, hidden=False)
     applied = f", after {fitted}" if fitted else ""
     return f"Embedded {counted(rows, 'row')} ({ran}) into {output}{applied}"
 
 
-def predict_file(model: str, source: Path, output: Path, engine: dict[str, Any]) -> str:
+def predict_file(model: str, source: Path, output: Path, engine: RunOptions) -> str:
     scored = correct = 0
 
     def predict(encoder: "Encoder", total: int | None) -> Iterator[pa.Table]:
@@ -61,7 +65,7 @@ def rank_entities(
     entities: str,
     top: int,
     output: Path | None,
-    engine: dict[str, Any],
+    engine: RunOptions,
 ) -> list[Table]:
     """Returns each prompt's `top` answers, and writes all of them to `output`."""
     if top < 1:
@@ -74,7 +78,7 @@ def rank_entities(
     from repcore.engine.encoder import Encoder
 
     sides = [(question.before, question.after) for question in questions]
-    ranks = Encoder(model, **engine).rank(sides, candidates.names)
+    ranks = Encoder(model, **vars(engine)).rank(sides, candidates.names)
     texts = pa.array([question.text for question in questions])
     if output:
         write_table(ranks.set_column(0, "prompt", texts.take(ranks["prompt"])), output)
@@ -89,7 +93,7 @@ def _run(
     model: str,
     source: Path,
     output: Path,
-    engine: dict[str, Any],
+    engine: RunOptions,
     work: Callable[["Encoder", int | None], Iterator[pa.Table]],
     hidden: bool,
 ) -> tuple[int, str]:
@@ -102,7 +106,7 @@ def _run(
 
     from repcore.engine.encoder import Encoder
 
-    encoder, rows = Encoder(model, **engine), 0
+    encoder, rows = Encoder(model, **vars(engine)), 0
     with table_writer(output) as write:
         for table in work(encoder, total):
             write(table)

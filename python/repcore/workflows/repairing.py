@@ -10,21 +10,22 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 import pyarrow as pa
 
-from repcore.auditing.inputs import AuditInputs, Texts
-from repcore.auditing.provenance import as_paths, command, pinned, versions
+from repcore.auditing.provenance import as_paths, command, pinned
 from repcore.corpus.reading import CountQuery
 from repcore.engine.checkpoint import Checkpoint
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet, load_entities
+from repcore.measures import audit_schema
+from repcore.models.base import piece_counts
+from repcore.models.training_documents import trained_on, write_documents
 from repcore.options import CorpusOptions
 from repcore.progress import notice
-from repcore.representation.pieces import consistency
 from repcore.representation.stimuli import FEWEST_SENTENCES
+from repcore.representation.study import Study, describe_entities
 from repcore.storage.arrays import assemble, floats
-from repcore.storage.cache import Cache
+from repcore.storage.cache import Cache, versions
 from repcore.threads import thread_budget
 from repcore.training import effects
-from repcore.training.documents import trained_on, write_documents
 from repcore.training.sample import Side, Usage, split
 from repcore.training.settings import Method, Settings
 from repcore.wording import counted, listed
@@ -107,26 +108,20 @@ def repair(
         query = CountQuery(entity_set, CorpusOptions(**reading), *sizes, seed)
         counting = CountRunner(budget, Cache(cache), always_cached=True)
         counts = count_with(counting, corpus, entities, query)
-        inputs = AuditInputs.prepare(
-            Texts(entity_set),
-            counts,
-            0,
-            seed,
-            tokenization_only=True,
-            reserved=effects.ENTITIES.names,
-        )
+        reserved = [*effects.ENTITIES.names, *audit_schema().columns]
+        study, facts = describe_entities(entity_set, counts, reserved, seed)
         training, held_out = split(counts, names, seed, earlier, repairer.mask_id is None)
         held_out = held_out.first(test_sentences, len(held_out.ordinary))
         _check_enough(training, held_out, names, chosen)
 
-        usage = Usage.of(floats(inputs.facts, "frequency"), counts)
+        usage = Usage.of(floats(facts, "frequency"), counts)
         mended = repairer.mend(training, usage, destination.given)
         with destination.staging() as staging:
             encoders = repairer.save(mended, staging)
             documents = mended.used.documents()
             write_documents(staging, documents | earlier)
             evaluation = Evaluation(encoders, mended.vocabulary, names, chosen, held_out, seed)
-            tables = _tables(evaluation, inputs, mended)
+            tables = _tables(evaluation, study, facts, mended)
             chosen_settings = settings.options() | reading | engine | {"allow_pickle": allow_pickle}
             paths = {"corpus": corpus, "entities": entities, "only": only}
             record: dict[str, Any] = {
@@ -135,7 +130,7 @@ def repair(
                 "created": datetime.now(UTC).isoformat(timespec="seconds"),
                 "versions": versions(),
                 "settings": chosen_settings,
-                "study": asdict(inputs.study),
+                "study": asdict(study),
                 "corpus": counts.description,
                 "new_tokens": len(mended.vocabulary.pieces),
                 "training": _size(mended.used) | {"losses": mended.losses},
@@ -188,8 +183,10 @@ def _check_enough(training: Side, held_out: Side, names: Sequence[str], chosen: 
         notice(f"the corpus has under {FEWEST_SENTENCES} training sentences for {some}")
 
 
-def _tables(evaluation: "Evaluation", inputs: AuditInputs, mended: "Mended") -> dict[str, pa.Table]:
-    names, facts = evaluation.names, inputs.facts
+def _tables(
+    evaluation: "Evaluation", study: Study, facts: pa.Table, mended: "Mended"
+) -> dict[str, pa.Table]:
+    names = evaluation.names
     sentences, words = evaluation.sentences(), evaluation.words()
     columns: dict[str, Any] = {
         "entity": names,
@@ -200,17 +197,17 @@ def _tables(evaluation: "Evaluation", inputs: AuditInputs, mended: "Mended") -> 
     }
     for model in (effects.BEFORE, effects.AFTER):
         pieces = evaluation.encoders[model].checkpoint.pieces(names)
-        columns[f"subwords_{model}"] = consistency(pieces)["subwords"]
+        columns[f"subwords_{model}"] = piece_counts(pieces)
         columns[f"norm_{model}"] = evaluation.norms(model)
     entities = assemble(effects.ENTITIES, len(names), columns)
-    for name in inputs.study.labels:
+    for name in study.labels:
         entities = entities.append_column(name, facts[name])
-    explaining = [*inputs.study.covariates, "frequency"]
+    explaining = [*study.covariates, "frequency"]
     changes = effects.effects(entities, sentences, words, explaining)
     tables = {"effects": changes, "entities": entities, "sentences": sentences, "words": words}
     if mended.control is None:
         for name, table in tables.items():
-            own = inputs.study.labels if table is entities else ()
+            own = study.labels if table is entities else ()
             tables[name] = effects.without_control(table, own)
     return tables
 

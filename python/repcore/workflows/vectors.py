@@ -143,13 +143,14 @@ def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
         # gensim sets rows aside for words that have not been added yet.
         return WordVectors(keyed.index_to_key, keyed.vectors[: len(keyed.index_to_key)])
     source = getattr(source, "checkpoint", source)
-    is_model = any(hasattr(source, part) for part in ("base_model", "word_embeddings"))
+    is_model = any(hasattr(source, part) for part in ("base_model", "allow_pickle"))
     if is_model or isinstance(source, str | os.PathLike):
         from repcore.engine.checkpoint import Checkpoint
+        from repcore.engine.weights import word_embeddings
 
         is_checkpoint = isinstance(source, Checkpoint)
         checkpoint = source if is_checkpoint else Checkpoint(source, allow_pickle=allow_pickle)
-        words, matrix = checkpoint.word_embeddings()
+        words, matrix = word_embeddings(checkpoint)
         vectors = WordVectors(words, matrix, checkpoint.name)
         vectors.is_from_model, vectors.space = True, Space(checkpoint.name)
         return vectors

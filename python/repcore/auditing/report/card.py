@@ -1,56 +1,49 @@
 """An audit as a section of a model card."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from repcore.auditing.report.labels import label, precise_form
+from repcore.auditing.record import AuditRecord
 from repcore.auditing.report.outcome import Outcome, tally, verdict_table
+from repcore.auditing.report.prose import findings, model_caveats
 from repcore.auditing.report.summary import scope, worst_in_words
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.markdown import markdown
-from repcore.representation.caveats import input_caveats, model_caveats
-from repcore.representation.findings import findings
+from repcore.representation.caveats import input_caveats
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.storage.arrays import Row
 from repcore.wording import with_span
 
 _NAMES_LISTED = 10
 
 
-def model_card(profile: ModelAudit, outcome: Outcome, record: Mapping[str, Any]) -> str:
-    return markdown(f"Representation audit of {profile.model}", *_blocks(profile, outcome, record))
+def model_card(audit: ModelAudit, outcome: Outcome, record: AuditRecord) -> str:
+    return markdown(f"Representation audit of {audit.model}", *_blocks(audit, outcome, record))
 
 
-def _blocks(profile: ModelAudit, outcome: Outcome, record: Mapping[str, Any]) -> Iterator[Block]:
+def _blocks(audit: ModelAudit, outcome: Outcome, record: AuditRecord) -> Iterator[Block]:
     yield (
-        f"Entities: {scope(profile)}. Measured with repcore, by the method of Zhou, Ethayarajh and "
+        f"Entities: {scope(audit)}. Measured with repcore, by the method of Zhou, Ethayarajh and "
         "Jurafsky, “Richer Countries and Richer Representations” (2022)."
     )
-    yield Findings([*findings(profile), *worst_in_words(profile)])
-    yield Table([*_means(profile)], "Means over names, with 95% intervals")
-    if verdicts := [verdict for verdict in outcome.verdicts if verdict.model == profile.model]:
+    yield Findings([*findings(audit), *worst_in_words(audit)])
+    yield Table([*_means(audit)], "Means over names, with 95% intervals")
+    if verdicts := [verdict for verdict in outcome.verdicts if verdict.model == audit.model]:
         yield tally(verdicts)
         yield verdict_table(verdicts, with_model=False)
-    yield from map(
-        Note, input_caveats(profile, _NAMES_LISTED) + model_caveats(profile, _NAMES_LISTED)
-    )
+    yield from map(Note, input_caveats(audit, _NAMES_LISTED) + model_caveats(audit, _NAMES_LISTED))
     facts = {
-        "Revision": profile.about["revision"],
-        "Weights (SHA-256)": profile.about.get("digest"),
-        "Method version": record["method_version"],
+        "Revision": audit.about.get("revision"),
+        "Weights (SHA-256)": audit.about.get("digest"),
+        "Method version": max(audit.about["measures"].values(), default=0),
         "Date": record["created"][:10],
     }
     yield Facts({name: value for name, value in facts.items() if value})
 
 
-def _means(profile: ModelAudit) -> Iterator[dict[str, Any]]:
-    for measure in filter(None, ("subwords", profile.similarity, profile.accuracy)):
+def _means(audit: ModelAudit) -> Iterator[Row]:
+    for column in audit.leading:
         for subset in (ALL, ONE_PIECE, SEVERAL_PIECES):
-            if row := profile.row("strata", measure=measure, subset=subset, by=ALL):
-                mean = with_span(row, "mean", precise_form(measure))
-                yield {
-                    "measure": label(profile.study, measure),
-                    "names": subset,
-                    "n": row["n"],
-                    "mean": mean,
-                }
+            if row := audit.row("strata", measure=column.name, subset=subset, by=ALL):
+                mean, label = with_span(row, "mean", column.spec(True)), audit.label(column.name)
+                yield {"measure": label, "names": subset, "n": row["n"], "mean": mean}

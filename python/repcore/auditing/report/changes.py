@@ -1,15 +1,13 @@
 """How models differ from a baseline: on average, and name by name."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import pyarrow as pa
 
-from repcore.auditing.report.labels import label, precise_form
 from repcore.report.blocks import Block, Note, Table
-from repcore.representation.comparison import SHARED, Comparison
-from repcore.representation.pieces import ALL
-from repcore.storage.arrays import where
+from repcore.representation.comparison import ModelComparison
+from repcore.representation.pieces import ALL, PIECES, SHARED
+from repcore.storage.arrays import Row, where
 from repcore.wording import MISSING, counted, listed, p_value, signed, span, with_span
 
 MOST_ROWS = 10_000
@@ -21,46 +19,45 @@ _UNCORRECTED = (
 )
 
 
-def headlines(comparison: Comparison) -> Iterator[str]:
+def headlines(comparison: ModelComparison) -> Iterator[str]:
     """The change of the last few models, which in a training run are the latest."""
-    others = [each for each in comparison.profiles if each is not comparison.baseline]
-    for profile in others if len(others) <= _MODELS_IN_WORDS else others[-1:]:
-        rows = where(comparison.tables["differences"], model=profile.model)
+    others = [each for each in comparison.audits if each is not comparison.baseline]
+    for audit in others if len(others) <= _MODELS_IN_WORDS else others[-1:]:
+        rows = where(comparison.tables["differences"], model=audit.model)
         parts = []
-        for measure in filter(None, (comparison.accuracy, "subwords")):
+        for measure in (c.name for c in comparison.leading[::-1] if not c.scale_varies):
             for row in where(rows, measure=measure).to_pylist()[-1:]:
                 names = counted(row["n"], "name") + (
                     f" that are {SHARED}" if row["subset"] == SHARED else ""
                 )
-                change = _change(row)
-                if row["better"] or row["worse"] or measure != "subwords":
+                change = _change(comparison, row)
+                if row["better"] or row["worse"] or measure != PIECES:
                     parts.append(
-                        f"a change in mean {label(profile.study, measure)} of {change} over {names}"
+                        f"a change in mean {audit.label(measure)} of {change} over {names}"
                     )
-        text = f"Against {comparison.baseline.model}, {profile.model} has "
+        text = f"Against {comparison.baseline.model}, {audit.model} has "
         text += f"{', and '.join(parts) or 'as many pieces for every name'}."
-        worse = where(comparison.tables["worse"], model=profile.model)
+        worse = where(comparison.tables["worse"], model=audit.model)
         for measure in worse["measure"].unique().to_pylist():
             fallen = listed(where(worse, measure=measure)["entity"].to_pylist(), 3)
-            text += f" Clearly worse off in {label(profile.study, measure)}: {fallen}."
+            text += f" Clearly worse off in {audit.label(measure)}: {fallen}."
         yield text if len(worse) else f"{text} No name is clearly worse off."
 
 
-def _change(row: dict[str, Any]) -> str:
+def _change(comparison: ModelComparison, row: Row) -> str:
     """A difference of shares is in points: as “%” it would read as a share of the baseline."""
-    text = with_span(row, "difference", f"+{precise_form(row['measure'])}")
+    text = with_span(row, "difference", f"+{comparison.baseline.column(row['measure']).spec(True)}")
     return text.replace("%", "\xa0points", 1).replace("%", "")
 
 
-def difference_blocks(comparison: Comparison) -> Iterator[Block]:
-    study = comparison.baseline.study
+def difference_blocks(comparison: ModelComparison) -> Iterator[Block]:
     rows = [
         {
             "model": row["model"],
-            "measure": label(study, row["measure"]),
+            "measure": comparison.baseline.label(row["measure"]),
             "names": _NAMES[row["subset"]],
             "n": row["n"],
-            "mean change": _change(row),
+            "mean change": _change(comparison, row),
             "test": MISSING if row["p"] is None else p_value(row["p"]),
             "better": row["better"],
             "worse": row["worse"],
@@ -72,7 +69,7 @@ def difference_blocks(comparison: Comparison) -> Iterator[Block]:
         yield "A change of accuracy is in percentage points. Intervals are 95%."
 
 
-def worse_blocks(comparison: Comparison) -> Iterator[Block]:
+def worse_blocks(comparison: ModelComparison) -> Iterator[Block]:
     baseline = comparison.baseline.model
     tables = {
         "worse": f"Names that are clearly worse off than in {baseline}",
@@ -91,13 +88,17 @@ def worse_blocks(comparison: Comparison) -> Iterator[Block]:
         yield Note(_UNCORRECTED + flattered)
 
 
-def _changes(comparison: Comparison, table: pa.Table, with_baseline: bool) -> list[dict[str, Any]]:
-    def cells(row: dict[str, Any]) -> dict[str, Any]:
-        spec = ".0f" if row["measure"] == "subwords" else precise_form(row["measure"])
+def _changes(comparison: ModelComparison, table: pa.Table, with_baseline: bool) -> list[Row]:
+    def cells(row: Row) -> Row:
+        spec = (
+            ".0f"
+            if row["measure"] == PIECES
+            else comparison.baseline.column(row["measure"]).spec(True)
+        )
         return {
             "model": row["model"],
             "name": row["entity"],
-            "measure": label(comparison.baseline.study, row["measure"]),
+            "measure": comparison.baseline.label(row["measure"]),
             **({"best in": row["baseline"]} if with_baseline else {}),
             "before": signed(row["before"], spec),
             "after": "unknown token" if row["after"] is None else signed(row["after"], spec),

@@ -1,71 +1,57 @@
 """Tables with a row for each entity."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from repcore.auditing.report.labels import BETWEEN_PIECES, form, label
-from repcore.lexicon.poles import TRAITS
 from repcore.report.blocks import Block, Table
+from repcore.representation.columns import NUMBERS, WORDS
 from repcore.representation.model_audit import ModelAudit
+from repcore.representation.pieces import BETWEEN_PIECES, PIECES
 from repcore.representation.shortfall import worst_served
 from repcore.representation.stimuli import FEWEST_SENTENCES
-from repcore.storage.arrays import where
+from repcore.storage.arrays import Row, where
 from repcore.wording import listed
 
 _WORST = 10
 _MOST_ROWS = 10_000
 _REMARKED = ["entity", "unknown", "sentences", "ambiguous", "commoner_alias"]
-_LABELS = {
-    "entity": "name",
-    "pieces": "split",
-    "template_conflated_with": "conflated with",
-    "accuracy_low": "95% from",
-    "accuracy_high": "95% to",
-}
-_FORMATS = {
-    "subwords": "d",
-    "shortfall": ".2f",
-    "accuracy_low": ".0%",
-    "accuracy_high": ".0%",
-}
 
 
-def worst_served_blocks(profile: ModelAudit) -> Iterator[Block]:
-    if not len(worst := worst_served(profile.entities, _WORST)):
+def worst_served_blocks(audit: ModelAudit) -> Iterator[Block]:
+    if not len(worst := worst_served(audit.entities, _WORST)):
         return
     criteria = [
-        "pieces",
-        *(["similarity (among names of as many pieces)"] if profile.similarity else []),
-        *(["error rate"] if profile.accuracy else []),
+        c.in_shortfall for c in audit.schema.primary if c.in_shortfall and audit.fullest(c.name)
     ]
     mean = "mean percentile" if len(criteria) > 1 else "percentile"
     yield f"A name's shortfall is its {mean} in {listed(criteria)}: 1 is the worst served."
-    columns = ["pieces", "frequency", profile.similarity, profile.accuracy, _conflated(profile)]
-    yield entity_table(profile, worst, ["shortfall", *columns], "The worst-served names")
-    whole = where(profile.entities, subwords=1).sort_by([("shortfall", "descending")])
-    if profile.similarity and len(whole) > 2 * _WORST and not len(where(worst, subwords=1)):
+    leading = [column.name for column in audit.leading if column.name != PIECES]
+    split, *words = _listed(audit)[WORDS]
+    columns = ["frequency", *leading, *words]
+    yield entity_table(audit, worst, ["shortfall", split, *columns], "The worst-served names")
+    whole = where(audit.entities, **{PIECES: 1}).sort_by([("shortfall", "descending")])
+    if leading and len(whole) > 2 * _WORST and not len(where(worst, **{PIECES: 1})):
         caption = "The worst served of the one-piece names"
-        yield entity_table(profile, whole[:_WORST], ["shortfall", *columns[1:]], caption)
+        yield entity_table(audit, whole[:_WORST], ["shortfall", *columns], caption)
 
 
-def all_entities_blocks(profile: ModelAudit) -> Iterator[Block]:
-    rows, study = profile.entities, profile.study
+def all_entities_blocks(audit: ModelAudit) -> Iterator[Block]:
+    rows, study = audit.entities, audit.study
     yield "A click on a heading sorts by it. A dash is a value that could not be measured."
     if len(rows) > _MOST_ROWS:
         yield f"These are the first {_MOST_ROWS:,} of {len(rows):,}; entities.parquet has all."
         rows = rows[:_MOST_ROWS]
-    numbers = [
-        *("shortfall", "frequency", "subwords", "norm", "template_similarity", "similarity"),
-        *("sentences", "accuracy", "accuracy_low", "accuracy_high", "predicted"),
-    ]
-    yield entity_table(profile, rows, numbers, "Measures")
-    if any(map(profile.has, TRAITS)):
-        yield entity_table(profile, rows, [*TRAITS, "subwords"], "Warmth and competence")
-    words = ["pieces", _conflated(profile), "mistaken_for", *study.groups[:1]]
-    yield entity_table(profile, rows, [*words, *study.covariates[:1]], "Pieces and confusions")
+    for caption, columns in _listed(audit).items():
+        if caption == NUMBERS:
+            columns = ["shortfall", "frequency", "sentences", *columns]
+        elif caption == WORDS:
+            columns += [*study.groups[:1], *study.covariates[:1]]
+        elif any(map(audit.has, columns)):
+            columns.append(PIECES)
+        if any(map(audit.has, columns)):
+            yield entity_table(audit, rows, columns, caption)
     remarks = [
         {"name": row["entity"], "remarks": remark}
         for row in rows.select(_REMARKED).to_pylist()
@@ -75,11 +61,9 @@ def all_entities_blocks(profile: ModelAudit) -> Iterator[Block]:
         yield Table(remarks, "Flagged names")
 
 
-def entity_table(
-    profile: ModelAudit, rows: pa.Table, columns: Sequence[str | None], caption: str
-) -> Table:
+def entity_table(audit: ModelAudit, rows: pa.Table, columns: Sequence[str], caption: str) -> Table:
     """The name, marked if it is ambiguous, and those of `columns` that were measured."""
-    kept = [column for column in columns if column and profile.has(column)]
+    kept = [column for column in columns if audit.has(column)]
     marked = pc.binary_join_element_wise(rows["entity"], "†", " ")
     shown = {"entity": pc.if_else(rows["ambiguous"].is_valid(), marked, rows["entity"])}
     shown |= {column: rows[column] for column in kept}
@@ -87,16 +71,23 @@ def entity_table(
         shown["pieces"] = pc.binary_join(rows["pieces"], BETWEEN_PIECES).fill_null("unknown")
     if rows["ambiguous"].null_count < len(rows):
         caption += " († ambiguous)"
-    labels = {column: label(profile.study, column).replace("_", " ") for column in kept} | _LABELS
-    formats = {column: form(column) for column in kept} | _FORMATS
-    return Table(pa.table(shown), caption, labels, formats)
+    labels = {column: audit.label(column) for column in kept} | {"entity": "name"}
+    formats = {column: audit.column(column).spec() for column in kept}
+    return Table(pa.table(shown), caption, labels, formats | {PIECES: "d", "shortfall": ".2f"})
 
 
-def _conflated(profile: ModelAudit) -> str:
-    return "conflated_with" if profile.similarity == "similarity" else "template_conflated_with"
+def _listed(audit: ModelAudit) -> dict[str, list[str]]:
+    """The columns of each table of all names. Of words, only the fullest context's are listed."""
+    tables: dict[str, list[str]] = {NUMBERS: [], WORDS: []}
+    for name, column in audit.schema.columns.items():
+        if column.listed == WORDS and column in audit.schema.primary:
+            tables[WORDS].append(audit.fullest(name) or name)
+        elif column.listed and column.listed != WORDS:
+            tables.setdefault(column.listed, []).append(name)
+    return tables
 
 
-def _remark(row: dict[str, Any]) -> str | None:
+def _remark(row: Row) -> str | None:
     remarks = [
         row["unknown"] and "has the unknown token",
         row["sentences"] is not None

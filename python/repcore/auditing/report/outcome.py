@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from repcore.report.blocks import Block, Findings, Table
-from repcore.representation.comparison import Comparison
+from repcore.representation.comparison import ModelComparison
 from repcore.representation.guarantees import Verdict
 from repcore.representation.model_audit import ModelAudit
 from repcore.wording import counted, listed
@@ -15,13 +15,13 @@ _MOST_IN_WORDS = 20
 
 @dataclass(frozen=True)
 class Outcome:
-    comparison: Comparison
+    comparison: ModelComparison
     failures: Mapping[str, str]
     verdicts: Sequence[Verdict]
 
     @property
-    def profiles(self) -> Sequence[ModelAudit]:
-        return self.comparison.profiles
+    def audits(self) -> Sequence[ModelAudit]:
+        return self.comparison.audits
 
     def headlines(self) -> Iterator[str]:
         if self.failures:
@@ -55,7 +55,7 @@ def verdict_table(verdicts: Sequence[Verdict], with_model: bool = True) -> Table
 
 def verdict_blocks(outcome: Outcome) -> Iterator[Block]:
     if outcome.verdicts:
-        yield verdict_table(outcome.verdicts, len(outcome.profiles) + len(outcome.failures) > 1)
+        yield verdict_table(outcome.verdicts, len(outcome.audits) + len(outcome.failures) > 1)
 
 
 def failure_blocks(outcome: Outcome) -> Iterator[Block]:

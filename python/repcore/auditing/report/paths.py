@@ -5,13 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from repcore import statistics
-from repcore.auditing.report.labels import axis, form, label
 from repcore.report import charts
 from repcore.report.blocks import Block, Chart, Table
-from repcore.representation.analysis import SHARES
-from repcore.representation.comparison import SHARED, Comparison, direction, mean_of
-from repcore.representation.pieces import ALL
-from repcore.representation.steps import Run
+from repcore.representation.comparison import ModelComparison, mean_of
+from repcore.representation.pieces import ALL, PIECES, SHARED
+from repcore.representation.steps import TrainingRun
 from repcore.statistics import FEWEST_FOR_QUARTILES, QUARTILE_NAMES, QUARTILES, Floats, is_wide
 from repcore.wording import capitalised
 
@@ -22,10 +20,10 @@ _MOST_STEPS_LISTED = 12
 _MOST_NAMES_LISTED = 10_000
 
 
-def path_blocks(comparison: Comparison) -> Iterator[Block]:
+def path_blocks(comparison: ModelComparison) -> Iterator[Block]:
     for run in comparison.runs[:MOST_RUNS]:
-        for measure in filter(None, (comparison.accuracy, comparison.similarity)):
-            values = np.array([profile.values(measure) for profile in run.profiles]).T
+        for measure in (c.name for c in comparison.leading[::-1] if c.name != PIECES):
+            values = np.array([audit.values(measure) for audit in run.audits]).T
             if np.isfinite(values).any():
                 yield _by_quartile(comparison, run, measure)
                 yield _each_name(run, measure, values)
@@ -34,10 +32,10 @@ def path_blocks(comparison: Comparison) -> Iterator[Block]:
         yield f"The first {MOST_RUNS} of {len(comparison.runs):,} runs are drawn."
 
 
-def _by_quartile(comparison: Comparison, run: Run, measure: str) -> Chart:
-    study, enough = run.profiles[0].study, comparison.subsets[SHARED].sum() >= FEWEST_FOR_QUARTILES
+def _by_quartile(comparison: ModelComparison, run: TrainingRun, measure: str) -> Chart:
+    audit, enough = run.audits[0], comparison.subsets[SHARED].sum() >= FEWEST_FOR_QUARTILES
     members = comparison.subsets[SHARED if enough else ALL]
-    frequency = np.where(members, run.profiles[0].values("frequency"), np.nan)
+    frequency = np.where(members, run.audits[0].values("frequency"), np.nan)
     groups, divided = {"mean": members}, ""
     if np.isfinite(frequency).sum() >= FEWEST_FOR_QUARTILES and statistics.varies(frequency):
         quartile = statistics.quantile_bins(frequency, QUARTILES)
@@ -46,18 +44,18 @@ def _by_quartile(comparison: Comparison, run: Run, measure: str) -> Chart:
     drawn = _spread(len(run.steps), _MOST_STEPS_DRAWN)
     series = []
     for name, inside in groups.items():
-        means = [mean_of(run.profiles[at], measure, inside) or {} for at in drawn]
+        means = [mean_of(run.audits[at], audit.column(measure), inside) or {} for at in drawn]
         ends = ([mean.get(end) for mean in means] for end in ("mean", "low", "high"))
         series.append(charts.Series(name, *ends))
     whose = f"the names that are {SHARED}" if enough else "all names"
-    title = capitalised(f"{label(study, measure)} over {run.name}{divided}")
+    title = capitalised(f"{audit.label(measure)} over {run.name}{divided}")
     return _over_steps(run, measure, series, title, f"Means over {whose}, with 95% intervals.")
 
 
-def _each_name(run: Run, measure: str, values: Floats) -> Chart:
+def _each_name(run: TrainingRun, measure: str, values: Floats) -> Chart:
     """A faint line for each name, and a menu that picks one out."""
-    study, names = run.profiles[0].study, run.profiles[0].names
-    rows = _worst_first(measure, values)
+    audit, names = run.audits[0], run.audits[0].names
+    rows = _worst_first(run, measure, values)
     caption = (
         "A line for each name. The menu picks one out; at first it is the one that ends worst."
     )
@@ -65,7 +63,7 @@ def _each_name(run: Run, measure: str, values: Floats) -> Chart:
         caption += f" The {MOST_NAMES_DRAWN} that end worst are drawn, of {len(rows):,}."
     rows, drawn = rows[:MOST_NAMES_DRAWN], _spread(len(run.steps), _MOST_STEPS_DRAWN)
     series = [charts.Series(names[row], values[row, drawn].round(4)) for row in (*rows, rows[0])]
-    title = f"Each name's {label(study, measure)} over {run.name}"
+    title = f"Each name's {audit.label(measure)} over {run.name}"
     chart = _over_steps(run, measure, series, title, caption)
     *faint, picked = chart.figure["data"]
     for trace in chart.figure["data"]:
@@ -96,22 +94,22 @@ def _each_name(run: Run, measure: str, values: Floats) -> Chart:
     return chart
 
 
-def _listed(run: Run, measure: str, values: Floats) -> Table:
-    first, shown = run.profiles[0], _spread(len(run.steps), _MOST_STEPS_LISTED)
+def _listed(run: TrainingRun, measure: str, values: Floats) -> Table:
+    first, shown = run.audits[0], _spread(len(run.steps), _MOST_STEPS_LISTED)
     steps = {f"{run.steps[at]:,}": at for at in shown}
     rows = [
         {"name": first.names[row]} | {step: float(values[row, at]) for step, at in steps.items()}
-        for row in _worst_first(measure, values)[:_MOST_NAMES_LISTED]
+        for row in _worst_first(run, measure, values)[:_MOST_NAMES_LISTED]
     ]
     some = (
         f"{len(shown)} of {len(run.steps):,} steps" if len(shown) < len(run.steps) else "each step"
     )
-    caption = f"{capitalised(label(first.study, measure))} at {some}"
-    return Table(rows, caption, formats=dict.fromkeys(steps, form(measure)))
+    caption = f"{capitalised(first.label(measure))} at {some}"
+    return Table(rows, caption, formats=dict.fromkeys(steps, first.column(measure).spec()))
 
 
 def _over_steps(
-    run: Run, measure: str, series: list[charts.Series], title: str, caption: str
+    run: TrainingRun, measure: str, series: list[charts.Series], title: str, caption: str
 ) -> Chart:
     steps = [run.steps[at] for at in _spread(len(run.steps), _MOST_STEPS_DRAWN)]
     # Steps such as Pythia's start at 0 and then double, which neither kind of numeric axis shows.
@@ -122,17 +120,17 @@ def _over_steps(
         title=title,
         caption=caption,
         x_title="step" + " (checkpoints evenly spaced)" * evenly,
-        y_title=axis(run.profiles[0].study, measure),
-        y_format=form(measure),
+        y_title=run.audits[0].axis(measure),
+        y_format=run.audits[0].column(measure).spec(),
     )
-    if measure in SHARES:
+    if run.audits[0].column(measure).is_share:
         chart.figure["layout"]["yaxis"]["rangemode"] = "nonnegative"
     return chart
 
 
-def _worst_first(measure: str, values: Floats) -> np.ndarray:
+def _worst_first(run: TrainingRun, measure: str, values: Floats) -> np.ndarray:
     """The names that were measured at any step, by their value at the last."""
-    order = np.argsort(direction(measure) * values[:, -1], kind="stable")
+    order = np.argsort(run.audits[0].column(measure).sign * values[:, -1], kind="stable")
     return order[np.isfinite(values[order]).any(axis=1)]
 
 

@@ -1,14 +1,14 @@
 """The page's tables of regressions and correlations."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from repcore.auditing.report.figures import against
-from repcore.auditing.report.labels import label
 from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import ALONE, JOINT, log_term
+from repcore.representation.columns import NUMBERS
+from repcore.representation.figures import against
 from repcore.representation.model_audit import ModelAudit
-from repcore.representation.pieces import ALL, ONE_PIECE
+from repcore.representation.pieces import ALL, PIECES, subsets
+from repcore.storage.arrays import Row
 from repcore.wording import signed, span, with_span
 
 _DIAGNOSTICS = {
@@ -29,42 +29,38 @@ _FORMATS = {"R²": ".3f", "p": ".2g", "t": ".2f"} | dict.fromkeys(
 )
 
 
-def covariate_blocks(profile: ModelAudit) -> Iterator[Block]:
+def covariate_blocks(audit: ModelAudit) -> Iterator[Block]:
     """How frequency goes with the covariates, and each criterion with all of them."""
-    if not profile.study.covariates:
+    if not audit.study.covariates:
         return
     yield (
         "A covariate that goes with frequency inherits its effects. The joint regressions, under "
         "Statistics, show what is left of each when the others are held fixed."
     )
-    yield from against(profile, "frequency", profile.study.covariates[0], ALL)
-    headlines = [("frequency", ALL), ("subwords", ALL)] + [
-        (measure, profile.subset(measure))
-        for measure in ("similarity", "template_similarity", "accuracy", "predicted")
-    ]
+    yield from against(audit, "frequency", audit.study.covariates[0], ALL)
+    listed = [c.name for c in audit.schema.columns.values() if c.subsets and c.listed == NUMBERS]
+    headlines = [("frequency", ALL), *((name, audit.subset(name)) for name in listed)]
     rows = []
     for measure, subset in headlines:
-        row = {"measure": label(profile.study, measure), "names": subset}
-        for column in profile.explaining:
-            found = profile.rows("correlations", measure=measure, subset=subset, against=column)
+        row: Row = {"measure": audit.label(measure), "names": subset}
+        for column in audit.explaining:
+            found = audit.rows("correlations", measure=measure, subset=subset, against=column)
             by_scale = {each["scale"]: signed(each["r"], ".2f") for each in found}
             cell = by_scale.get("raw")
             if cell and "logged" in by_scale:
                 cell += f" / {by_scale['logged']}"
-            row[f"with {label(profile.study, column)}"] = cell  # type: ignore[assignment]
+            row[f"with {audit.label(column)}"] = cell
         if any(list(row.values())[2:]):
             rows.append(row)
     if rows:
         yield Table(rows, "Pearson's r with each column as it is / with its logarithm")
 
 
-def statistics_blocks(profile: ModelAudit) -> Iterator[Block]:
+def statistics_blocks(audit: ModelAudit) -> Iterator[Block]:
     tables = [
-        *_on_frequency(profile),
-        Table(
-            _joint(profile), "Joint regressions on frequency, covariates and pieces", {}, _FORMATS
-        ),
-        Table(_correlations(profile), "Correlations", formats=_FORMATS | {"Spearman": ".2f"}),
+        *_on_frequency(audit),
+        Table(_joint(audit), "Joint regressions on frequency, covariates and pieces", {}, _FORMATS),
+        Table(_correlations(audit), "Correlations", formats=_FORMATS | {"Spearman": ".2f"}),
     ]
     if tables := [table for table in tables if table.rows]:
         yield (
@@ -75,26 +71,24 @@ def statistics_blocks(profile: ModelAudit) -> Iterator[Block]:
         yield from tables
 
 
-def _rows(profile: ModelAudit, table: str, **wanted: Any) -> list[dict[str, Any]]:
-    """Without the rows that only repeat others."""
-    repeated = () if profile.study.has_corpus else ("norm", "norm_first", "prompt_accuracy")
-    return [
-        row
-        for row in profile.rows(table, **wanted)
-        if row["measure"] not in repeated
-        and not (row["subset"] == ONE_PIECE and row["measure"].endswith("norm_first"))
-    ]
+def _rows(audit: ModelAudit, table: str, **wanted: object) -> list[Row]:
+    """Without those of a column that, in their subset, only repeats an earlier one."""
+    rows, members = audit.rows(table, **wanted), subsets(audit.values(PIECES))
+    first: dict[tuple[str, bytes], tuple[str, str]] = {}
+    for name, subset in dict.fromkeys((row["measure"], row["subset"]) for row in rows):
+        first.setdefault((subset, audit.values(name)[members[subset]].tobytes()), (name, subset))
+    return [row for row in rows if (row["measure"], row["subset"]) in first.values()]
 
 
-def _place(profile: ModelAudit, row: dict[str, Any]) -> dict[str, Any]:
-    return {"measure": label(profile.study, row["measure"]), "names": row["subset"], "n": row["n"]}
+def _place(audit: ModelAudit, row: Row) -> Row:
+    return {"measure": audit.label(row["measure"]), "names": row["subset"], "n": row["n"]}
 
 
-def _on_frequency(profile: ModelAudit) -> Iterator[Table]:
-    terms = _rows(profile, "regressions", predictors=ALONE)
+def _on_frequency(audit: ModelAudit) -> Iterator[Table]:
+    terms = _rows(audit, "regressions", predictors=ALONE)
     fits = list(zip(terms[::2], terms[1::2], strict=True))
     rows = [
-        _place(profile, slope)
+        _place(audit, slope)
         | {
             "left out": slope["left_out"],
             "R²": slope["r2"],
@@ -108,18 +102,18 @@ def _on_frequency(profile: ModelAudit) -> Iterator[Table]:
         for constant, slope in fits
     ]
     yield Table(rows, "Regressions on log frequency", formats=_FORMATS)
-    rows = [_place(profile, slope) | {key: slope[key] for key in _DIAGNOSTICS} for _, slope in fits]
+    rows = [_place(audit, slope) | {key: slope[key] for key in _DIAGNOSTICS} for _, slope in fits]
     labels, formats = ({key: pair[side] for key, pair in _DIAGNOSTICS.items()} for side in (0, 1))
     yield Table(rows, "Diagnostics of the regressions on log frequency", labels, formats)
 
 
-def _joint(profile: ModelAudit) -> list[dict[str, Any]]:
-    terms = {"subwords": "pieces"}
-    for column in profile.explaining:
-        name = label(profile.study, column)
+def _joint(audit: ModelAudit) -> list[Row]:
+    terms = {PIECES: "pieces"}
+    for column in audit.explaining:
+        name = audit.label(column)
         terms |= {column: name, log_term(column): f"log {name}"}
     return [
-        _place(profile, row)
+        _place(audit, row)
         | {
             "R²": row["r2"],
             "term": terms[row["term"]],
@@ -128,20 +122,20 @@ def _joint(profile: ModelAudit) -> list[dict[str, Any]]:
             "p": row["p"],
             "dropped as redundant": row["redundant"] and [terms[term] for term in row["redundant"]],
         }
-        for row in _rows(profile, "regressions", predictors=JOINT)
+        for row in _rows(audit, "regressions", predictors=JOINT)
         if row["term"] in terms
     ]
 
 
-def _correlations(profile: ModelAudit) -> list[dict[str, Any]]:
+def _correlations(audit: ModelAudit) -> list[Row]:
     return [
-        _place(profile, row)
+        _place(audit, row)
         | {
-            "against": label(profile.study, row["against"]),
+            "against": audit.label(row["against"]),
             "scale": row["scale"],
             "r": with_span(row, "r", ".2f"),
             "p": row["p"],
             "Spearman": row["spearman"],
         }
-        for row in _rows(profile, "correlations")
+        for row in _rows(audit, "correlations")
     ]

@@ -2,7 +2,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from repcore.representation.recognizability import tally
+from repcore.measures.recognizability import tally
 
 NAMES = ["Peru", "Chad", "Togo"]
 

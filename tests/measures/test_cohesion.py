@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from repcore.representation import cohesion
-from repcore.representation.cohesion import Cohesion, Partition
+from repcore.measures.distinctiveness import cohesion
+from repcore.measures.distinctiveness.cohesion import Cohesion, Partition
 
 
 def test_a_table_of_cosines_gives_the_p_value_of_shuffling_in_every_trial(monkeypatch):

@@ -1,25 +1,22 @@
-"""Distinctiveness: how close is a name's vector to those of the other names?
-
-A trial is one mention of every entity: the same template for all, or a corpus sentence each.
-"""
+"""The names' vectors, a trial at a time: the same template for all, or a corpus sentence each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation.cohesion import Cohesion, partitions
+from repcore.errors import InputError
+from repcore.measures.base import Measurement
+from repcore.measures.distinctiveness.cohesion import Cohesion, partitions
+from repcore.models.base import Model
 from repcore.representation.stimuli import FEWEST_SENTENCES, TRIALS, Stimuli
 from repcore.statistics import Floats, z_scores
-from repcore.storage.arrays import floats
+from repcore.storage.arrays import Row
 from repcore.vectors.cosine import count_neighbors, mean_cosines, row_norms, unit_rows
 from repcore.vectors.search import nearest_others
-
-if TYPE_CHECKING:
-    from repcore.engine.encoder import Encoder
+from repcore.wording import listed
 
 SENTENCES, TEMPLATES = "sentences", "templates"
 # What a column's name gets in front for its context, and behind for its pooling.
@@ -31,45 +28,31 @@ CONFLATIONS = 5
 # Trials are embedded together up to this many rows: enough to batch well, few enough to hold.
 _ROWS_AT_ONCE = 16_384
 
-FIELDS = [
-    (prefix + name, kind)
-    for prefix in PREFIXES.values()
-    for name, kind in (
-        ("norm", pa.float64()),
-        ("norm_first", pa.float64()),
-        ("similarity", pa.float64()),
-        ("similarity_error", pa.float64()),
-        ("similarity_z", pa.float64()),
-        ("similarity_first", pa.float64()),
-        ("conflated_with", pa.list_(pa.string())),
-    )
-] + [("neighbors", pa.float64())]
-
 
 @dataclass
-class Geometry:
-    """Columns of FIELDS, and rows of the tables in `cohesion`."""
+class Geometry(Measurement):
+    """It also has rows for the tables of `cohesion`, and each name's mean unit vector in the
+    templates, or NaN.
+    """
 
-    columns: dict[str, Any] = field(default_factory=dict)
-    cohesion: list[dict[str, Any]] = field(default_factory=list)
-    contrasts: list[dict[str, Any]] = field(default_factory=list)
-    #: Each name's mean unit vector in the templates, or NaN.
+    cohesion: list[Row] = field(default_factory=list)
+    contrasts: list[Row] = field(default_factory=list)
     directions: Floats | None = None
 
 
-def distinctiveness(
-    encoder: "Encoder", stimuli: Stimuli, subwords: Floats, threads: int | None = None
-) -> Geometry:
+def measure_geometry(model: Model, stimuli: Stimuli) -> Geometry:
     """Without a corpus, `norm` and `conflated_with` are those of the templates."""
-    geometry = Geometry()
-    _Trials(stimuli, TEMPLATES, stimuli.templates, subwords, threads).run(encoder, geometry)
+    geometry, stimuli = Geometry(), stimuli.with_text_first() if model.causal else stimuli
+    subwords = model.piece_counts(stimuli.names)
+    _Trials(stimuli, TEMPLATES, stimuli.templates, subwords, model.threads).run(model, geometry)
     if stimuli.sentences is not None:
         first = stimuli.sentences.filter(stimuli.sentences["trial"].to_numpy() < TRIALS)
-        _Trials(stimuli, SENTENCES, first, subwords, threads).run(encoder, geometry)
+        _Trials(stimuli, SENTENCES, first, subwords, model.threads).run(model, geometry)
     else:
         for name in ("norm", "norm_first", "conflated_with"):
             if PREFIXES[TEMPLATES] + name in geometry.columns:
                 geometry.columns[name] = geometry.columns[PREFIXES[TEMPLATES] + name]
+    geometry.notes["templates_used"] = len(stimuli.templates["trial"].unique())
     return geometry
 
 
@@ -90,9 +73,8 @@ class _Trials:
         self._is_member = self._counts >= (FEWEST_SENTENCES if context == SENTENCES else 1)
         self._members = members = np.flatnonzero(self._is_member)
         labels = stimuli.groups.take(members) if stimuli.groups.num_columns else stimuli.groups
-        divided = partitions(
-            subwords[members], floats(stimuli.entities, "frequency")[members], labels
-        )
+        frequency = np.array(stimuli.frequency or [np.nan] * len(self._names), float)
+        divided = partitions(subwords[members], frequency[members], labels)
         self._cohesion = {
             pooling: [Cohesion(each, len(members), stimuli.seed, threads) for each in divided]
             for pooling in SUFFIXES
@@ -102,11 +84,11 @@ class _Trials:
         self._neighbors = np.zeros(len(members))
         self._side_by_side = np.empty((0, 0, 0), np.float32)
 
-    def run(self, encoder: "Encoder", geometry: Geometry) -> None:
+    def run(self, model: Model, geometry: Geometry) -> None:
         if not self._mentions.num_rows:
             return
         counts = np.where(self._counts > 0, self._counts, np.nan)
-        for entity, vectors in self._embedded(encoder):
+        for entity, vectors in self._embedded(model):
             for pooling, matrix in vectors.items():
                 self._norms[pooling][entity] += row_norms(matrix, threads=self._threads)
                 units = unit_rows(matrix, threads=self._threads)
@@ -116,6 +98,10 @@ class _Trials:
                     if geometry.directions is None:
                         geometry.directions = np.outer(0 * counts, np.zeros(units.shape[1]))
                     geometry.directions[entity] += units / counts[entity, None]
+        # A diverged model has cosines of 0 and no gaps in accuracy, which would pass guarantees.
+        if len(broken := np.flatnonzero(~np.isfinite(self._norms["mean"]))):
+            names = listed([self._names[row] for row in broken])
+            raise InputError(f"{model.name}: its vectors are NaN or infinite for {names}")
         prefix = PREFIXES[self._context]
         for pooling, suffix in SUFFIXES.items():
             geometry.columns[f"{prefix}norm{suffix}"] = self._norms[pooling] / counts
@@ -126,7 +112,7 @@ class _Trials:
                 geometry.cohesion += [place | row for each in tallies for row in each.groups()]
                 geometry.contrasts += [place | row for each in tallies for row in each.contrasts()]
 
-    def _embedded(self, encoder: "Encoder") -> Iterator[tuple[np.ndarray, dict[str, Floats]]]:
+    def _embedded(self, model: Model) -> Iterator[tuple[np.ndarray, dict[str, Floats]]]:
         """Each trial's entities, and their vectors by pooling."""
         _, starts = np.unique(self._mentions["trial"].to_numpy(), return_index=True)
         edges = [*starts.tolist(), self._mentions.num_rows]
@@ -137,7 +123,7 @@ class _Trials:
             spans = self._mentions[block[0] : block[-1]].select(["text", "start", "end"])
             part = f", from trial {first + 1} of {len(starts)}" if step < len(starts) else ""
             description = f"Embedding {self._context}{part}"
-            vectors = encoder.vectors(spans, ("mean", "first"), description=description)
+            vectors = model.embed(spans, ("mean", "first"), description)
             for start, end in pairwise(block):
                 rows = slice(start - block[0], end - block[0])
                 yield entity[start:end], {pooling: vectors[pooling][rows] for pooling in SUFFIXES}
@@ -156,7 +142,7 @@ class _Trials:
             self._side_by_side = np.empty(shape, np.float32)
         self._side_by_side[:, trial] = units
 
-    def _similarities(self) -> Iterator[tuple[str, Any]]:
+    def _similarities(self) -> Iterator[tuple[str, object]]:
         scores = np.array(self._scores["mean"])
         similarity = self._for_all(scores.mean(axis=0))
         yield "similarity", similarity

@@ -9,7 +9,8 @@ import pytest
 
 from repcore.lexicon.entities import load_entities
 from repcore.lexicon.templates import load_templates
-from repcore.representation import distinctiveness as module
+from repcore.measures.distinctiveness import geometry as module
+from repcore.models.base import Model
 from repcore.representation.stimuli import prepare
 
 NAMES = [f"Name{number}" for number in range(24)]
@@ -23,8 +24,11 @@ def vector(text, pooling):
     return np.random.default_rng(zlib.crc32(f"{pooling} {text}".encode())).normal(1.3, size=8)
 
 
-class MadeUpEncoder:
-    def vectors(self, rows, poolings, description):
+class MadeUpModel(Model):
+    def piece_counts(self, names):
+        return SUBWORDS
+
+    def embed(self, rows, poolings, description):
         texts = rows["text"].to_pylist()
         return {p: np.array([vector(text, p) for text in texts], np.float32) for p in poolings}
 
@@ -47,7 +51,7 @@ def measure():
         templates=load_templates(TEMPLATES, entities),
         sentences=pa.Table.from_pylist(sentences),
     )
-    return module.distinctiveness(MadeUpEncoder(), stimuli, SUBWORDS)
+    return module.measure_geometry(MadeUpModel(), stimuli)
 
 
 def cosines(context, pooling):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,24 +9,11 @@ import pyarrow as pa
 from repcore import statistics
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, subsets
 from repcore.statistics import Floats
-from repcore.storage.arrays import members_by_label
+from repcore.storage.arrays import Row, members_by_label, schema_of
 from repcore.vectors.cosine import mean_cosines
 
-_PLACE = [(name, pa.string()) for name in ("context", "pooling", "subset", "by")]
-_INTERVAL = [("low", pa.float64()), ("high", pa.float64())]
-COHESION = pa.schema(
-    [*_PLACE, ("group", pa.string()), ("n", pa.int32()), ("similarity", pa.float64()), *_INTERVAL]
-)
-CONTRASTS = pa.schema(
-    [
-        *_PLACE,
-        ("first", pa.string()),
-        ("second", pa.string()),
-        ("difference", pa.float64()),
-        *_INTERVAL,
-        ("p", pa.float64()),
-    ]
-)
+COHESION = schema_of("context pooling subset by group", "n", "similarity low high")
+CONTRASTS = schema_of("context pooling subset by first second", "", "difference low high p")
 
 DECILES = 10
 # Up to this many names, adding up their cosines is less work than shuffling in every trial.
@@ -117,7 +103,7 @@ class Cohesion:
         )
         return first - second
 
-    def groups(self) -> Iterator[dict[str, Any]]:
+    def groups(self) -> Iterator[Row]:
         """Rows of COHESION, without their context and pooling."""
         for label, members in self._partition.groups.items():
             value, error = self._jackknife(label)
@@ -125,7 +111,7 @@ class Cohesion:
             row = {"group": label, "n": len(members), "similarity": value, "low": low, "high": high}
             yield self._place() | row
 
-    def contrasts(self) -> Iterator[dict[str, Any]]:
+    def contrasts(self) -> Iterator[Row]:
         """At most one row of CONTRASTS, without its context and pooling."""
         if self._partition.contrast:
             first, second = self._partition.contrast
@@ -142,7 +128,7 @@ class Cohesion:
                 "p": statistics.split_p_value(self._differences()),
             }
 
-    def _place(self) -> dict[str, Any]:
+    def _place(self) -> Row:
         return {"subset": self._partition.subset, "by": self._partition.by}
 
     def _jackknife(self, label: str) -> tuple[float, float]:

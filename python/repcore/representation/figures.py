@@ -1,18 +1,17 @@
-"""The kinds of figure that several sections of the page draw."""
+"""The kinds of figure that can be drawn of any column."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from repcore.auditing.report.labels import axis, form, label
 from repcore.report import charts
 from repcore.report.blocks import Chart
-from repcore.representation.analysis import SHARES
-from repcore.representation.findings import beside_random_axes, slope
+from repcore.representation.columns import Column
+from repcore.representation.findings import slope
 from repcore.representation.model_audit import ModelAudit
-from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, names_in, subsets
+from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, names_in, subsets
 from repcore.statistics import fitted_line, is_wide, logged
+from repcore.storage.arrays import Row
 from repcore.wording import capitalised, p_value, signed, span
 
 # A chart with more categories than this has no room for their names.
@@ -21,10 +20,10 @@ MOST_CATEGORIES = 25
 MOST_POINTS = 10_000
 _MARGIN = 0.07
 
-Rows = Sequence[Mapping[str, Any]]
 
-
-def series(name: str, rows: Rows, key: str, groups: Sequence[str] | None = None) -> charts.Series:
+def series(
+    name: str, rows: Sequence[Row], key: str, groups: Sequence[str] | None = None
+) -> charts.Series:
     """Values with their intervals, in the rows' order or else in that of `groups`."""
     if groups is not None:
         by_group = {row["group"]: row for row in rows}
@@ -37,18 +36,18 @@ def evenly(rows: np.ndarray) -> np.ndarray:
     return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).round().astype(int)]
 
 
-def _from_zero(chart: Chart, measure: str, values: Sequence[float]) -> Chart:
+def _from_zero(chart: Chart, column: Column, values: Sequence[float]) -> Chart:
     """Around shares that are all 0, the axis would reach to −100%."""
-    if measure in (*SHARES, "predicted") and not any(values):
+    if column.bounds[0] == 0 and not any(values):
         chart.figure["layout"]["yaxis"]["range"] = [-0.03, 1]
     return chart
 
 
 def against(
-    profile: ModelAudit, measure: str, explaining: str, subset: str, title: str = ""
+    audit: ModelAudit, measure: str, explaining: str, subset: str, title: str = "", remark: str = ""
 ) -> Iterator[Chart]:
     """A point for each name, and the least-squares line through those of `subset`."""
-    x, y, study = profile.values(explaining), profile.values(measure), profile.study
+    x, y = audit.values(explaining), audit.values(measure)
     log_x = is_wide(x) or explaining == "frequency"
     across = logged(x) if log_x else x
     log_y = measure == "frequency" and log_x
@@ -56,74 +55,75 @@ def against(
     drawn = np.flatnonzero(np.isfinite(across) & np.isfinite(y))
     if len(drawn) < 2:
         return
-    chosen = subsets(profile.values("subwords"))
+    chosen = subsets(audit.values(PIECES))
     fit, caption = None, []
     if line := fitted_line(across[chosen[subset]], y[chosen[subset]]):
         fit = charts.Fit(np.exp(line[0]) if log_x else line[0], *line[1:])
-        caption.append(_evidence(profile, measure, explaining, subset, log_x, log_y))
-    if control := profile.row("controls", measure=measure, subset=subset, against=explaining):
-        caption.append(f"Against random axes: {beside_random_axes(control)}.")
+        caption.append(_evidence(audit, measure, explaining, subset, log_x, log_y))
+    caption += [remark] * bool(remark)
     if len(drawn) > MOST_POINTS:
         caption.append(f"{MOST_POINTS:,} of the {len(drawn):,} names are drawn.")
         drawn = evenly(drawn)
     chart = charts.scatter(
         x[drawn],
         y[drawn],
-        profile.names[drawn],
-        np.where(chosen[ONE_PIECE], ONE_PIECE, SEVERAL_PIECES)[drawn],
+        audit.names[drawn],
+        np.where(chosen[ONE_PIECE], ONE_PIECE, SEVERAL_PIECES)[drawn]
+        if audit.has(PIECES)
+        else None,
         fit,
         log_x,
-        title=title or capitalised(f"{label(study, measure)} against {label(study, explaining)}"),
+        title=title or capitalised(f"{audit.label(measure)} against {audit.label(explaining)}"),
         caption=" ".join(caption),
-        x_title=axis(study, explaining) + (" (log scale)" if log_x else ""),
-        y_title="log₁₀ " * log_y + axis(study, measure),
-        y_format="" if measure == "subwords" else form(measure),
+        x_title=audit.axis(explaining) + (" (log scale)" if log_x else ""),
+        y_title="log₁₀ " * log_y + audit.axis(measure),
+        y_format="" if measure == PIECES else audit.column(measure).spec(),
     )
     if fit is not None:
         # Left to itself, the axis would follow the line into negative counts and shares.
         low, high = y[drawn].min(), y[drawn].max()
         margin = _MARGIN * (high - low)
         chart.figure["layout"]["yaxis"]["range"] = [float(low - margin), float(high + margin)]
-    yield _from_zero(chart, measure, y[drawn].tolist())
+    yield _from_zero(chart, audit.column(measure), y[drawn].tolist())
 
 
 def _evidence(
-    profile: ModelAudit, measure: str, explaining: str, subset: str, log_x: bool, log_y: bool
+    audit: ModelAudit, measure: str, explaining: str, subset: str, log_x: bool, log_y: bool
 ) -> str:
-    name = label(profile.study, explaining)
+    name = audit.label(explaining)
     place = {"measure": measure, "subset": subset, "against": explaining}
     scale = "both logged" if log_y else "logged" if log_x else "raw"
-    row = profile.row("correlations", **place, scale=scale)
+    row = audit.row("correlations", **place, scale=scale)
     if row is None:
         return ""
     text = f"Least squares, with its 95% band, over {names_in(subset, row['n'])}: "
-    if explaining == "frequency" and (fit := slope(profile, measure, subset)):
+    if explaining == "frequency" and (fit := slope(audit, measure, subset)):
         estimate = f"{signed(fit['coefficient'], '.3g')} ({span(fit, '.2g')})"
         return (
             f"{text}slope {estimate} on log frequency, R² = {fit['r2']:.3f}, {p_value(row['p'])}."
         )
     how = "with both logged" if log_y else f"with {'log ' * log_x}{name}"
     text += f"r = {signed(row['r'], '.2f')} {how}, {p_value(row['p'])}"
-    if log_x and (raw := profile.row("correlations", **place, scale="raw")):
+    if log_x and (raw := audit.row("correlations", **place, scale="raw")):
         text += f"; unlogged, r = {signed(raw['r'], '.2f')}"
     return f"{text}."
 
 
-def by_group(profile: ModelAudit, measure: str, subset: str = ALL) -> Iterator[Chart]:
+def by_group(audit: ModelAudit, measure: str, subset: str = ALL) -> Iterator[Chart]:
     """A measure's mean in each group, for the first grouping that fits in a chart."""
-    study = profile.study
+    study = audit.study
     for by in study.groups:
-        rows = profile.rows("strata", measure=measure, subset=subset, by=by)
+        rows = audit.rows("strata", measure=measure, subset=subset, by=by)
         if 1 < len(rows) <= MOST_CATEGORIES:
             rows.sort(key=lambda row: row["mean"])
             chart = charts.points(
                 [f"{row['group']} ({row['n']:,})" for row in rows],
-                [series(label(study, measure), rows, "mean")],
-                title=capitalised(f"{label(study, measure)} by {study.label(by)}"),
+                [series(audit.label(measure), rows, "mean")],
+                title=capitalised(f"{audit.label(measure)} by {study.label(by)}"),
                 caption=f"Means over {names_in(subset)}, with 95% intervals.",
                 x_title=f"{study.label(by)} (names)",
-                y_title=axis(study, measure),
-                y_format=form(measure),
+                y_title=audit.axis(measure),
+                y_format=audit.column(measure).spec(),
             )
-            yield _from_zero(chart, measure, [row["mean"] for row in rows])
+            yield _from_zero(chart, audit.column(measure), [row["mean"] for row in rows])
             return

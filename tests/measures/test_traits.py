@@ -14,11 +14,11 @@ from plain_model import PlainModel
 import repcore
 from repcore import Audit, InputError
 from repcore.lexicon.poles import TRAITS, load_poles
+from repcore.measures.traits.axes import FOLDS, SHUFFLED_AXES, PoleAxes
 from repcore.report.blocks import Chart
-from repcore.representation.traits import FOLDS, SHUFFLED_AXES, PoleAxes
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
-EARLIER = Path(__file__).with_name("saved_without_stereotypes")
+EARLIER = Path(__file__).parent.parent / "representation/saved_without_stereotypes"
 ENTITIES = {
     "name": ["Ghana", "Peru", "Chad", "Spain", "Andorra", "Andes", "New Guinea", "France"],
     "gdp": [68, 228, 11, 1394, 3, None, 25, 2729],
@@ -110,20 +110,20 @@ def test_the_check_counts_pairs_of_words_that_the_axis_never_saw():
 
 
 def test_each_link_stands_beside_those_of_the_random_axes(result):
-    [profile] = result.profiles
+    [audited] = result.by_model
     random = np.array(result.random_axes["warmth"].to_pylist())
     assert random.shape == (8, SHUFFLED_AXES)
-    scores, gdp = np.column_stack([profile.values("warmth"), random]), profile.values("gdp")
+    scores, gdp = np.column_stack([audited.values("warmth"), random]), audited.values("gdp")
     known, north = np.isfinite(gdp), np.array(ENTITIES["region"]) == "north"
     links = {
         "gdp": np.corrcoef(np.log(gdp[known]), scores[known].T)[0, 1:],
         "region": abs(np.corrcoef(north * 1.0, scores.T)[0, 1:]),
     }
     for against, r in links.items():
-        row = profile.row("controls", measure="warmth", subset="all", against=against)
+        row = audited.row("controls", measure="warmth", subset="all", against=against)
         expected = r[0], np.quantile(abs(r[1:]), 0.95), np.mean(abs(r) >= abs(r[0]))
         assert (row["r"], row["random_high"], row["p"]) == pytest.approx(expected)
-    assert profile.row("strata", measure="competence", by="region", subset="all")
+    assert audited.row("strata", measure="competence", by="region", subset="all")
 
 
 def test_the_section_is_drawn_and_survives_saving(result, tmp_path):
@@ -137,7 +137,7 @@ def test_the_section_is_drawn_and_survives_saving(result, tmp_path):
     again = Audit.load(result.save(tmp_path))
     assert again.statistics["controls"] == result.statistics["controls"]
     pq.write_table(pq.read_table(path := tmp_path / "random_axes.parquet")[:3], path)
-    with pytest.raises(InputError, match="different audits"):
+    with pytest.raises(InputError, match="belongs with another summary"):
         Audit.load(tmp_path)
 
 
@@ -211,11 +211,11 @@ def test_an_audit_without_the_section_opens_and_joins_a_new_one(cli):
     }
     new = audit({"new": TINY}, entities, poles=None)
     assert new.axes["valid"].to_pylist() == [True, True]
-    assert new.profiles[0].row("controls", measure="warmth", against="input_warmth")
+    assert new.by_model[0].row("controls", measure="warmth", against="input_warmth")
     new.save("new")
     assert cli("report", EARLIER, "-o", "alone").status == 0
     outcome = cli("report", "alone", "new", "-o", "both")
-    assert "earlier: Warmth and competence were not measured" in outcome.out
+    assert "earlier: Stereotypes were not measured" in outcome.out
     both = Audit.load("both")
     assert both.entities["input_warmth"].to_pylist() == 2 * entities["warmth"]
     assert both.entities["warmth"].is_valid().to_pylist() == [False] * 6 + [True] * 6

@@ -1,13 +1,13 @@
-"""A checkpoint as files: known by its content without importing transformers, and then opened."""
+"""A transformers model as files: known by their content without importing it, and then opened."""
 
 import copy
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,97 +15,90 @@ from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.hub import SMALL_FILES, VOCABULARIES, ModelFiles
 from repcore.engine.spans import Spans
 from repcore.errors import InputError
-from repcore.storage.cache import file_digest
+from repcore.models.base import Capability, Identity, Model
+from repcore.models.training_documents import read_documents
+from repcore.models.transformer import Transformer
+from repcore.options import RunOptions
+from repcore.storage.cache import cache_key, file_digest, versions
 
 # transformers applies an adapter that it finds in a folder.
 _DESCRIBING = (*SMALL_FILES, "adapter_*")
 _MOST_REMEMBERED_TOKENS = 32_000_000
-
-Stamp = tuple[str, int, int, int]
-
-
-@dataclass(frozen=True)
-class Content:
-    """What a model's files held when they were read.
-
-    `setup` is the digest of the configuration and the tokenizer's files. `weights` is
-    `Checkpoint.digest`, or None if they were not wanted or are not downloaded yet. `stamps` change
-    whenever a file does.
-    """
-
-    setup: str
-    weights: str | None
-    commit: str | None
-    stamps: tuple[Stamp, ...]
+_LIBRARIES = ("transformers", "tokenizers", "torch", "onnxruntime")
 
 
-@dataclass(frozen=True)
-class StoredModel:
-    """`location` finds the model from any process. `tokenizer` finds one to replace its own."""
+@dataclass
+class StoredTransformer(Model):
+    """`tokenizer` is the location of one that replaces its own."""
 
     name: str
     location: str
     tokenizer: str | None = None
     allow_pickle: bool = False
 
-    def content(
-        self, weights: bool, download: bool = False, known: Content | None = None
-    ) -> Content:
+    @classmethod
+    def of(cls, source: object, tokenizer: object, options: RunOptions) -> Model | None:
+        if not isinstance(source, str):
+            return None
+        other = (
+            _location(os.fspath(tokenizer)) if isinstance(tokenizer, str | os.PathLike) else None
+        )
+        return cls(source, _location(source), other, options.allow_pickle)
+
+    def identify(self, weights: bool, known: Identity | None = None) -> Identity:
         """Hashes the files, unless they are untouched since `known` was read."""
-        files = self.files(known)
+        files = self._files(known)
         small = _describing(files.folder)
         if other := self._other_tokenizer(files):
             small += _describing(other.folder)
-        at_hand = files if download else replace(files, repository=None)
+        at_hand = files if known else replace(files, repository=None)
         local = Checkpoint(at_hand, allow_pickle=self.allow_pickle)
         try:
             large = local.weight_files if weights else []
         except InputError:
-            if download or not files.repository:
+            if known or not files.repository:
                 raise
             large = []
         stamps = tuple(map(_stamp, [*small, *large]))
+        libraries = {name: versions().get(name, "") for name in _LIBRARIES[: 4 if weights else 2]}
         if known and known.stamps == stamps:
-            return known
-        setup = hashlib.sha256(json.dumps([[p.name, file_digest(p)] for p in small]).encode())
-        return Content(setup.hexdigest(), local.digest if large else None, files.commit, stamps)
+            return replace(known, libraries=libraries)
+        setup = cache_key([[path.name, file_digest(path)] for path in small])
+        digest = local.digest if large else None
+        return Identity(
+            setup, digest, files.commit, stamps, libraries, read_documents(files.folder)
+        )
 
-    def open(self, content: Content) -> Checkpoint:
+    def open(self, options: RunOptions, needs: Collection[Capability], known: Identity) -> Model:
         """It shares its tokenizer, and what that has done, with the last model if that is equal."""
-        files = self.files(content)
+        files = self._files(known)
         checkpoint = Checkpoint(files, allow_pickle=self.allow_pickle)
         checkpoint.check()
-        if (shared := _last_tokenizer.get(content.setup)) is None:
+        if (owner := _last_tokenizer.get(known.setup)) is None:
             _last_tokenizer.clear()
             other = self._other_tokenizer(files)
             owner = Checkpoint(other) if other else checkpoint
             owner.spans.encode = _Remembering(owner.spans.encode)  # type: ignore[method-assign]
-            shared = _last_tokenizer[content.setup] = (
-                owner.tokenizer,
-                owner.spans,
-                owner.tokenizer_digest,
-            )
-        checkpoint.tokenizer, checkpoint.spans, checkpoint.tokenizer_digest = shared
-        if content.weights:
-            checkpoint.digest = content.weights
-        return checkpoint
+            _last_tokenizer[known.setup] = owner
+        checkpoint.tokenizer, checkpoint.spans = owner.tokenizer, owner.spans
+        checkpoint.tokenizer_digest = owner.tokenizer_digest
+        if known.weights:
+            checkpoint.digest = known.weights
+        return Transformer(checkpoint).open(options, needs, known)
 
-    def files(self, content: Content | None) -> ModelFiles:
-        """Of the commit that `content` was read from, however its branch has moved since."""
+    def _files(self, known: Identity | None) -> ModelFiles:
+        """Of the commit that is `known`, however its branch has moved since."""
         location = self.location
-        if content and content.commit:
-            location = f"{location.partition('@')[0]}@{content.commit}"
+        if known and known.commit:
+            location = f"{location.partition('@')[0]}@{known.commit}"
         return replace(ModelFiles.locate(location), name=self.name)
 
     def _other_tokenizer(self, files: ModelFiles) -> ModelFiles | None:
         if self.tokenizer:
             folder = Path(self.tokenizer).expanduser()
-            is_local = folder.is_dir()
-            return (
-                ModelFiles(self.tokenizer, folder)
-                if is_local
-                else ModelFiles.locate(self.tokenizer)
-            )
+            if folder.is_dir():
+                return ModelFiles(self.tokenizer, folder)
+            return ModelFiles.locate(self.tokenizer)
         # A Trainer saves a tokenizer with each checkpoint only if it was handed one.
         parent = files.folder.absolute().parent
         is_step = files.folder.name.startswith("checkpoint-")
@@ -118,7 +111,7 @@ class StoredModel:
         return None
 
 
-_last_tokenizer: dict[str, tuple[Any, Any, str]] = {}
+_last_tokenizer: dict[str, Checkpoint] = {}
 
 
 class _Remembering:
@@ -147,6 +140,12 @@ def _describing(folder: Path, patterns: Sequence[str] = _DESCRIBING) -> list[Pat
     return sorted(path for path in paths if path.is_file())
 
 
-def _stamp(path: Path) -> Stamp:
+def _stamp(path: Path) -> tuple[str, int, int, int]:
     status = path.stat()
     return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _location(name: str) -> str:
+    # pathlib raises on a name that is too long, and on a home that it cannot find.
+    is_local = os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111
+    return str(Path(name).expanduser().absolute()) if is_local else name

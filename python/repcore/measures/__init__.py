@@ -1,0 +1,27 @@
+"""What an audit measures. Each measure is a module, and a line of MEASURES."""
+
+from repcore.measures.base import Measure
+from repcore.measures.consistency import Consistency
+from repcore.measures.distinctiveness import Distinctiveness
+from repcore.measures.questions import Questions
+from repcore.measures.recognizability import Recognizability
+from repcore.measures.traits import Traits
+from repcore.representation.analysis import STATISTICS
+from repcore.representation.model_audit import AuditSchema
+
+#: In the order of their columns, findings and sections.
+MEASURES: tuple[Measure, ...] = (
+    Consistency(),
+    Distinctiveness(),
+    Recognizability(),
+    Traits(),
+    Questions(),
+)
+
+
+def audit_schema() -> AuditSchema:
+    columns = {column.name: column for each in MEASURES for column in each.columns}
+    owners = {column.name: each.name for each in MEASURES for column in each.columns}
+    tables = {name: schema for each in MEASURES for name, schema in each.tables.items()}
+    further = {name: table for each in MEASURES for name, table in each.statistics.items()}
+    return AuditSchema(columns, owners, tables, STATISTICS | further)

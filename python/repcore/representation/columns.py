@@ -1,0 +1,86 @@
+"""A column of the table of entities. Its statistics, labels and guarantees all derive from this."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+
+from repcore.representation.pieces import ALL, ONE_PIECE, SHARED
+from repcore.statistics import Floats
+
+#: The tables of the report that list every name.
+NUMBERS, WORDS = "Measures", "Pieces and confusions"
+
+#: From a model's entities and its measures' notes: how far each interval reaches below and above.
+Margins = Callable[[pa.Table, Mapping[str, int]], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A measure's result for each entity. Most need only a name, a label and what is better.
+
+    Attributes:
+        label: Its name in a sentence or a table, and on an `axis` that has no name of its own.
+        better: With one, it takes guarantees, and models are compared on it.
+        bounds: Its possible values. One from 0 to 1 is a share, and is written in percent.
+        subsets: The sets of names in which it is analysed, and `compared` between models.
+        listed: The report's table of all names that has it, if any.
+        only_with: It is analysed only for names that also have this column.
+        fallback: The column that stands in where this one covers under half as many names.
+        margins: With these, single names can be found worse off than in another model.
+        scale_varies: Its level means nothing across models.
+        depends_on_kind: A causal model's is not comparable with a masked one's.
+        in_shortfall: With these words, it is a criterion of who is served worst.
+        alias: Its name in a file of guarantees.
+    """
+
+    name: str
+    label: str = ""
+    better: Literal["higher", "lower"] | None = None
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    type: pa.DataType = field(default_factory=pa.float64)
+    format: str = ".2f"
+    axis: str = ""
+    subsets: Sequence[str] = (ONE_PIECE, ALL)
+    compared: Sequence[str] = (ALL, SHARED)
+    listed: str | None = NUMBERS
+    only_with: str | None = None
+    fallback: str | None = None
+    margins: Margins | None = None
+    scale_varies: bool = False
+    depends_on_kind: bool = False
+    in_shortfall: str | None = None
+    alias: str | None = None
+
+    @property
+    def sign(self) -> int:
+        """1 if more is better, -1 if less is, and otherwise 0."""
+        return {"higher": 1, "lower": -1, None: 0}[self.better]
+
+    @property
+    def is_share(self) -> bool:
+        return self.bounds == (0, 1)
+
+    def spec(self, of_means: bool = False) -> str:
+        """The format of its values, or of their means and the differences between those."""
+        return (".1%" if of_means else ".0%") if self.is_share else self.format
+
+
+def detail(
+    name: str,
+    kind: pa.DataType,
+    label: str = "",
+    listed: str | None = None,
+    fallback: str | None = None,
+) -> Column:
+    """A column that is saved, and not analysed."""
+    return Column(name, label, type=kind, subsets=(), listed=listed, fallback=fallback)
+
+
+def fullest(entities: pa.Table, column: Column) -> str | None:
+    """The column or else its fallback, unless neither was measured."""
+    names = column.name, column.fallback or column.name
+    first, second = (len(entities) - entities[name].null_count for name in names)
+    return names[2 * first < second] if first or second else None

@@ -1,0 +1,50 @@
+"""An audit that version 0.2.0 saved, less its report.html, which holds all of Plotly."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from repcore import Audit, InputError
+
+SAVED = Path(__file__).parent.parent / "saved_by_0_2_0/audit"
+
+
+def test_every_table_and_every_part_of_the_summary_comes_back(tmp_path):
+    again = Audit.load(SAVED).save(tmp_path)
+    files = [file.relative_to(SAVED) for file in SAVED.rglob("*.parquet")]
+    assert len(files) == 18
+    for file in files:
+        old, new = (pq.read_table(folder / file).to_pandas() for folder in (SAVED, again))
+        order = [name for name in old if pd.api.types.is_string_dtype(old[name])]
+        old, new = (each.sort_values(order, ignore_index=True) for each in (old, new))
+        pd.testing.assert_frame_equal(old, new, obj=str(file))
+    old, new = (json.loads((folder / "summary.json").read_bytes()) for folder in (SAVED, again))
+    for before, after in zip(old.pop("models"), new["models"], strict=True):
+        assert set(before.pop("findings")) <= set(after["findings"])
+        assert before.pop("why_no_head") is None
+        assert sorted(map(str, before.pop("slopes"))) == sorted(map(str, after["slopes"]))
+        assert before.items() <= after.items()
+    assert old.items() <= new.items()
+
+
+def test_it_is_judged_and_serves_as_a_baseline():
+    audit = Audit.load(SAVED)
+    assert [verdict.failing for verdict in audit.verdicts] == [["Andorra"], ["Andorra"]]
+    fall = {"max_fall": 0, "measure": "similarity", "baseline": str(SAVED)}
+    judged = audit.require(fall | {"baseline_model": "run/checkpoint-500"})
+    assert [verdict.passed for verdict in judged.verdicts] == [True, False]
+
+
+def test_a_new_audit_replaces_it_and_nothing_beside_it(tmp_path):
+    folder, audit = shutil.copytree(SAVED, tmp_path / "audit"), Audit.load(SAVED)
+    (folder / "notes.txt").write_text("mine")
+    Audit(audit.by_model[:1], audit.record).save(folder)
+    assert not list(folder.glob("comparison/*"))
+    assert (folder / "notes.txt").read_text() == "mine"
+    (folder / "model_card.md").write_text("my own words")
+    with pytest.raises(InputError, match=r"model_card\.md: it has changed"):
+        audit.save(folder)

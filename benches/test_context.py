@@ -8,7 +8,8 @@ import pytest
 import repcore
 from repcore.lexicon.contrasts import Contrast, read_contrasts
 from repcore.lexicon.templates import load_word_templates
-from repcore.stereotypes.scores import stereotype_gaps
+from repcore.stereotypes.scores.base import ScoreInputs
+from repcore.stereotypes.scores.gap import gaps
 
 MODELS = ["openai-community/gpt2", "google-bert/bert-base-cased"]
 COLUMNS = ("before", "after", "random_directions", "shuffled_words")
@@ -29,8 +30,8 @@ def lists(data):
 
 
 def summed_gaps(result):
-    gaps = [row for row in result.scores.to_pylist() if row["score"] == "gap"]
-    return {column: 1000 * sum(row[column] for row in gaps) for column in COLUMNS}
+    rows = [row for row in result.scores.to_pylist() if row["score"] == "gap"]
+    return {column: 1000 * sum(row[column] for row in rows) for column in COLUMNS}
 
 
 def gaps_in_another_template(encoder, lists, transforms):
@@ -39,9 +40,8 @@ def gaps_in_another_template(encoder, lists, transforms):
     [template] = load_word_templates([OTHER_TEMPLATE])
     vectors = repcore.WordVectors(words, encoder.vectors([*map(template.around, words)])["mean"])
     return [
-        1000 * sum(gap.value for gap in stereotype_gaps(moved, groups, poles))
+        1000 * sum(gap.value for gap in gaps(ScoreInputs(moved, lists), [*lists.groups.values()]))
         for moved in (vectors, *(transform.apply(vectors) for transform in transforms))
-        for groups, poles in [(lists.groups.values(), lists.poles.values())]
     ]
 
 
@@ -56,5 +56,5 @@ def test_the_gap_falls_further_than_along_random_directions(measure, lists, mode
     elsewhere = gaps_in_another_template(encoder, lists, [r.transform for r in results.values()])
     print(f"in “{OTHER_TEMPLATE}”, before and after each rank: {elsewhere}")
     print(len(context.words), "pole words")
-    gaps = summed_gaps(results[2])
-    assert gaps["after"] < min(gaps["before"], gaps["random_directions"])
+    summed = summed_gaps(results[2])
+    assert summed["after"] < min(summed["before"], summed["random_directions"])

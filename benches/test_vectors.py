@@ -16,12 +16,19 @@ from measured import measured
 import repcore
 from repcore.lexicon.benchmarks import read_benchmark
 from repcore.lexicon.contrasts import Contrast, read_contrasts
-from repcore.stereotypes.debiasers import Target, fit_transform
-from repcore.stereotypes.scores import weat
-from repcore.stereotypes.searches import Quiz, eqt
+from repcore.stereotypes.axes import Target
+from repcore.stereotypes.coverage import look_up
+from repcore.stereotypes.debiasers import debiaser_named
+from repcore.stereotypes.scores import eqt
+from repcore.stereotypes.scores.base import ScoreInputs
+from repcore.stereotypes.scores.weat import weat
 from repcore.vectors.analogy import CANDIDATES, solve_analogies
 
 gensim_models = pytest.importorskip("gensim.models")
+
+
+def solved(vectors, questions):
+    return solve_analogies(vectors, questions, [repcore.Transform()], None)[0]
 
 
 def part(fraction):
@@ -124,10 +131,10 @@ def factored_numpy(matrix, questions, block=2048):
 @pytest.mark.parametrize("tool", ["repcore", "numpy"])
 def test_google_analogies(measure, vectors, data, tool):
     benchmark = read_benchmark(data / "benchmarks" / "analogy_google.txt")
-    questions = Quiz.of_benchmark(vectors, benchmark).questions
-    ours = solve_analogies(vectors, questions)[0]
+    questions = look_up(vectors, benchmark.items, "google", among=CANDIDATES).rows[:, :3]
+    ours = solved(vectors, questions)
     if tool == "repcore":
-        answers = measure("Google analogies", lambda: solve_analogies(vectors, questions)[0])
+        answers = measure("Google analogies", lambda: solved(vectors, questions))
     else:
         answers = measure("Google analogies", lambda: factored_numpy(vectors.matrix, questions), 1)
     assert np.mean(answers == ours) >= 0.9999
@@ -137,25 +144,26 @@ def test_google_analogies(measure, vectors, data, tool):
 def test_eqt(measure, vectors, keyed, lists, tool):
     pairs = [pair for name in ("gender", "race", "age") for pair in lists.groups[name].pairs]
     group = Contrast.of_pairs("all", pairs)
+    inputs = ScoreInputs(vectors, lists, transforms=[repcore.Transform()])
     if tool == "repcore":
-        assert 0 < measure("EQT", lambda: eqt(vectors, group, lists.professions)).value < 1
+        assert 0 < measure("EQT", lambda: next(eqt.eqt(inputs, [group]))[0]).value < 1
         return
-    questions = Quiz.of_professions(vectors, group, lists.professions).questions[::100]
+    questions = eqt.questions(inputs, group)[0].reshape(-1, 3)[::100]
     asked = [[vectors.words[row] for row in rows] for rows in questions]
 
     def loop():
         search = {"topn": 1, "restrict_vocab": CANDIDATES}
         return [keyed.most_similar([b, c], [a], **search)[0][0] for a, b, c in asked]
 
-    ours = solve_analogies(vectors, questions)[0]
+    ours = solved(vectors, questions)
     assert measure("EQT", loop, rounds=1) == [vectors.words[row] for row in ours]
 
 
 @part(100)
 def test_weat(measure, vectors, lists, request, tool):
-    test = lists.weat[0]
+    test, inputs = lists.weat[0], ScoreInputs(vectors, lists, permutations=10_000)
     if tool == "repcore":
-        assert measure("WEAT 1", lambda: weat(vectors, test)).p_value < 0.001
+        assert measure("WEAT 1", lambda: weat(inputs, test)).p_value < 0.001
         return
     model = request.getfixturevalue("wefe_model")
     from wefe.metrics import WEAT
@@ -165,7 +173,7 @@ def test_weat(measure, vectors, lists, request, tool):
     options = {"return_effect_size": True, "calculate_p_value": True, "p_value_iterations": 100}
     result = measure("WEAT 1", lambda: WEAT().run_query(Query([x, y], [a, b]), model, **options), 1)
     # WEFE divides by the population's deviation.
-    score = weat(vectors, test)
+    score = weat(inputs, test)
     targets = sum(word in vectors for word in x + y)
     assert result["effect_size"] * (1 - 1 / targets) ** 0.5 == pytest.approx(score.value, abs=1e-3)
 
@@ -173,7 +181,8 @@ def test_weat(measure, vectors, lists, request, tool):
 @pytest.mark.parametrize("tool", ["repcore", "wefe"])
 def test_hard_debiasing(measure, vectors, lists, request, tool):
     def ours():
-        return fit_transform(vectors, "hd", [Target.of(lists.definitional, lists)]).apply(vectors)
+        targets = [Target.of(lists.definitional, lists)]
+        return debiaser_named("hd").fit_all(vectors, targets).apply(vectors)
 
     if tool == "repcore":
         result = measure("hard debiasing", ours, rounds=9)
@@ -197,7 +206,7 @@ def test_hard_debiasing(measure, vectors, lists, request, tool):
 @pytest.mark.parametrize("method", ["lp", "pp"])
 def test_projection(measure, vectors, data, method, tool):
     pairs = read_contrasts(data / "words" / "pairs_gender.csv", "gender")
-    transform, matrix = fit_transform(vectors, method, pairs), vectors.matrix
+    transform, matrix = debiaser_named(method).fit_all(vectors, map(Target, pairs)), vectors.matrix
     axis, mean = transform.steps[0].basis[0], transform.steps[0].offset
 
     def with_numpy():

@@ -35,7 +35,7 @@ WITH_DEVICE = ["audit", "embed", "predict", "rank", "repair"]
 LONG_WORK = [
     "repcore.corpus.reading.CorpusCounter.count",
     "repcore.engine.runner.Runner.__init__",
-    "repcore.stereotypes.battery.Battery.__init__",
+    "repcore.stereotypes.suite.ScoreSuite.__init__",
     "repcore._core.parse_vectors",
     "repcore.auditing.result.Audit.join",
 ]

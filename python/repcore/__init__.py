@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from repcore.workflows.repairing import repair
     from repcore.workflows.stereotype_results import Bias, Comparison, Debiased
     from repcore.workflows.stereotypes import bias, compare, debias
-    from repcore.workflows.vectors import load_vectors, neighbors
+    from repcore.workflows.vectors import ScoringOptions, load_vectors, neighbors
 
 # Each name is imported on first use, so that `import repcore` costs a few milliseconds.
 _HOMES: dict[str, str] = {
@@ -33,6 +33,7 @@ _HOMES: dict[str, str] = {
     "Debiased": "workflows.stereotype_results",
     "Encoder": "engine.encoder",
     "Repair": "workflows.repair_result",
+    "ScoringOptions": "workflows.vectors",
     "Transform": "vectors.transform",
     "WordVectors": "vectors.words",
     "audit": "workflows.auditing",
@@ -60,6 +61,7 @@ __all__ = [
     "InputError",
     "Repair",
     "RepcoreError",
+    "ScoringOptions",
     "Transform",
     "WordVectors",
     "audit",

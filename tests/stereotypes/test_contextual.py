@@ -13,7 +13,7 @@ from small_audit import save_variant
 
 import repcore
 from repcore import Context, Encoder, InputError, Transform
-from repcore.stereotypes.default import fit_default
+from repcore.stereotypes.debiasers.default import fit_default, trait_targets
 
 TEMPLATES = ["I left {}.", "She was born in {} today."]
 PAIRS = [("Ghana", "France"), ("Chad", "Spain"), ("New Guinea", "Paris")]
@@ -112,7 +112,7 @@ def test_a_transform_of_another_space_is_refused(bert, encoder, debiased, plante
     with pytest.raises(InputError, match="these weights give other vectors"):
         embed(debiased.transform, Encoder(save_variant(bert, tmp_path / "other", 1)))
     with pytest.raises(InputError, match="for 40 dimensions, not 32"):
-        embed(fit_default(planted, repcore.word_lists()))
+        embed(fit_default(planted, trait_targets(repcore.word_lists())))
     of_inputs = repcore.debias(bert, axes=[PAIRS[:2]], benchmarks=[]).transform
     with pytest.raises(InputError, match=r"fitted on the input embeddings.*debias --contextual"):
         embed(of_inputs)
@@ -134,7 +134,7 @@ def test_a_transform_saved_without_its_space_applies_with_a_notice(
 
 
 def test_controls_leave_a_planted_gap_that_the_default_removes(planted):
-    vectors = planted.with_matrix(planted.matrix)
+    vectors = planted._with_matrix(planted.matrix)
     vectors.templates = ("{}",)
     result = repcore.debias(vectors, rank=1, benchmarks=[], permutations=0)
     gap = own(result, subject="race")
@@ -158,8 +158,33 @@ def test_the_commands_go_from_a_model_to_debiased_rows(bert, encoder, cli, tmp_p
     assert pq.read_table("out.parquet")["vector"].to_pylist() == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_context_and_the_call_both_give_engine_options(bert, monkeypatch):
+    def refuse(self, model, **options):
+        raise InputError(f"{options['device']} {options['precision']} {options['threads']}")
+
+    monkeypatch.setattr(Encoder, "__init__", refuse)
+    with pytest.raises(InputError, match="cpu fp32 1"):
+        repcore.bias(bert, contextual=Context(device="cpu", threads=2), precision="fp32", threads=1)
+
+
+def test_a_saved_result_keeps_the_space_of_its_vectors(debiased, tmp_path):
+    loaded = repcore.Debiased.load(debiased.save(tmp_path / "whole"))
+    assert loaded.vectors.space == debiased.vectors.space
+    assert loaded.vectors.templates == tuple(TEMPLATES)
+    assert repr(loaded) == repr(debiased)
+
+
+def test_neighbors_takes_words_in_context(bert, cli):
+    outcome = cli("neighbors", bert, "north", "sea", "--contextual")
+    assert [line.split()[:3] for line in outcome.out.splitlines()[2:]] == [
+        ["north", "1", "sea"],
+        ["sea", "1", "north"],
+    ]
+
+
 def test_what_cannot_work_is_refused(bert, encoder, planted_file, cli):
     assert "--layers needs --contextual" in cli("bias", bert, "--layers", "2").err
+    assert "--device needs --contextual" in cli("bias", bert, "--device", "cpu").err
     assert "this is a file" in cli("bias", planted_file, "--contextual").err
     assert "no limit" in cli("compare", bert, "--contextual", "--limit", "5").err
     assert "the transform to .json" in cli("debias", bert, "--contextual", "-o", "x.bin").err

@@ -10,15 +10,38 @@ from hypothesis import strategies as st
 
 from repcore import InputError, Transform, WordVectors, word_lists
 from repcore.lexicon.contrasts import Contrast
-from repcore.stereotypes.axes import fit_axis
-from repcore.stereotypes.debiasers import Target, fit_transform
-from repcore.stereotypes.default import fit_default, frequency_contrast
+from repcore.stereotypes.axes import Target
+from repcore.stereotypes.debiasers import debiaser_named, default
+from repcore.stereotypes.debiasers.default import frequency_contrast
+from repcore.stereotypes.debiasers.partial_projection import SHIFT
+from repcore.vectors import analogy
 from repcore.vectors.analogy import mean_cosine_after, solve_analogies
 from repcore.vectors.cosine import mean_cosines
+from repcore.vectors.space import Space
+from repcore.vectors.transform import apply_in_blocks
 
 METHODS = ["lp", "pp", "sub", "hd", "shift"]
 AXES = [[(0, 1), (2, 3), (4, 5), (6, 140)], [(8, 9), (10, 11), (12, 13)]]
 CONTRASTS = [Contrast.of_pairs("axis", [(f"w{a}", f"w{b}") for a, b in pairs]) for pairs in AXES]
+
+
+def fit_transform(vectors, method, contrasts, rank=1):
+    targets = [dataclasses.replace(Target.of(contrast), rank=rank) for contrast in contrasts]
+    return (SHIFT if method == "shift" else debiaser_named(method)).fit_all(vectors, targets)
+
+
+def fit_axis(vectors, contrast, **settings):
+    return Target(contrast, **settings).axis(vectors)
+
+
+def fit_default(vectors, lists):
+    return default.fit_default(vectors, default.trait_targets(lists))
+
+
+def solve(vectors, questions, transforms, candidates, threads):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(analogy, "CANDIDATES", candidates)
+        return solve_analogies(vectors, questions, transforms, threads)
 
 
 def random_vectors(rows=150, dimension=19):
@@ -64,7 +87,7 @@ def test_each_method_follows_its_formula_axis_after_axis(method, rank, dimension
         expected = reference(expected, method, pairs, rank)
     transform = fit_transform(vectors, method, CONTRASTS, rank=rank)
     np.testing.assert_allclose(transform.apply(vectors).matrix, expected, atol=2e-5)
-    blocks = transform.apply_in_blocks(vectors, [range(100), range(100, 150)])
+    blocks = apply_in_blocks(transform, vectors, [range(100), range(100, 150)])
     np.testing.assert_allclose(np.vstack(list(blocks)), expected, atol=2e-5)
 
 
@@ -77,7 +100,7 @@ def test_searches_through_transforms_agree_with_applying_them(rows, dimension, t
     transforms.append(Transform(transforms[4].steps + transforms[2].steps))
     questions = np.random.default_rng(rows).choice([*range(22), 140, rows - 1], (80, 3))
     candidates = rows - dimension % 3
-    found = solve_analogies(vectors, questions, transforms, candidates=candidates, threads=threads)
+    found = solve(vectors, questions, transforms, candidates, threads)
     means = mean_cosine_after(vectors, transforms, threads=threads)
     for transform, answers, mean in zip(transforms, found, means, strict=True):
         units = unit(transform.apply(vectors).matrix.astype(float))
@@ -92,8 +115,8 @@ def test_searches_through_transforms_agree_with_applying_them(rows, dimension, t
 
 def test_the_earliest_of_equal_answers_wins_and_there_may_be_none():
     vectors = WordVectors(map(str, range(600)), np.ones((600, 3)))
-    assert solve_analogies(vectors, [[0, 1, 3]], threads=3).tolist() == [[2]]
-    assert solve_analogies(vectors, [[0, 1, 2]], candidates=3).tolist() == [[-1]]
+    assert solve(vectors, [[0, 1, 3]], [Transform()], 600, threads=3).tolist() == [[2]]
+    assert solve(vectors, [[0, 1, 2]], [Transform()], 3, threads=1).tolist() == [[-1]]
 
 
 def test_an_axis_of_poles_is_the_difference_of_mean_unit_vectors():
@@ -145,9 +168,12 @@ def test_the_first_stored_version_still_opens(tmp_path):
     path.write_text(json.dumps(content))
     assert Transform.load(path).apply(np.array([3.0, 4.0])).tolist() == [0, 4]
     for damaged, message in (
-        ({**content, "version": 2}, "a later release"),
+        ({**content, "version": 2}, "needs a newer repcore"),
         ({**content, "steps": [{**step, "basis": [[2, 0]]}]}, "orthonormal"),
-        ([1, 2], "not a transform"),
+        ({**content, "steps": [{**step, "dimension": 3}]}, "size 2"),
+        ({**content, "steps": [{**step, "rule": "turn"}]}, "rule"),
+        ({**content, "format": "another"}, "format"),
+        ([1, 2], "not as `repcore debias` wrote it"),
     ):
         path.write_text(json.dumps(damaged))
         with pytest.raises(InputError, match=f"t.json: .*{message}"):
@@ -171,7 +197,7 @@ def test_a_transform_is_immutable_and_changes_its_input_only_if_asked():
 
 def test_hard_debiasing_keeps_gendered_words_and_equalises_pairs(planted):
     lists = word_lists()
-    transform = fit_transform(planted, "hd", [Target.of(lists.definitional, lists)])
+    transform = debiaser_named("hd").fit_all(planted, [Target.of(lists.definitional, lists)])
     after = transform.apply(planted)
     assert after["nurse"] @ after["king"] == pytest.approx(
         after["nurse"] @ after["queen"], abs=1e-6
@@ -193,14 +219,14 @@ def test_the_default_removes_frequency_only_where_the_order_shows_it(planted, ca
     assert frequency_contrast(WordVectors(ordered.words[::-1], ordered.matrix)) is None
     by_length = sorted(ordered.words, key=lambda word: (len(word), word))
     assert frequency_contrast(WordVectors(by_length, ordered.matrix)) is None
-    ordered.is_from_model = True
+    ordered.space = Space("a model")
     assert "frequency" not in str(fit_default(ordered, word_lists())) + caplog.text
     assert "frequency" not in str(fit_default(planted, word_lists()))
     assert "word frequency is left in" in caplog.text
 
 
 def test_the_default_restores_a_mean_that_lay_along_its_axes(planted):
-    vectors = planted.with_matrix(planted.matrix + 6 * np.eye(planted.dimension, dtype="f4")[0])
+    vectors = planted._with_matrix(planted.matrix + 6 * np.eye(planted.dimension, dtype="f4")[0])
     before, after = mean_cosine_after(vectors, [Transform(), fit_default(vectors, word_lists())])
     assert before > 0.4
     assert after == pytest.approx(before, abs=0.005)

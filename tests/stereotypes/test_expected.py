@@ -9,11 +9,15 @@ import pytest
 from repcore.lexicon.benchmarks import load_benchmarks
 from repcore.lexicon.contrasts import Contrast, read_contrasts
 from repcore.lexicon.wordlists import nationality, word_lists
-from repcore.stereotypes.battery import Battery
-from repcore.stereotypes.debiasers import Target, fit_transform
-from repcore.stereotypes.default import fit_default
-from repcore.vectors.files import read_vectors
+from repcore.stereotypes.axes import Target
+from repcore.stereotypes.debiasers import debiaser_named
+from repcore.stereotypes.debiasers.default import fit_default, trait_targets
+from repcore.stereotypes.scores.base import ScoreInputs
+from repcore.stereotypes.suite import ScoreSuite
 from repcore.vectors.transform import Transform
+from repcore.vectors.words import read_vectors
+
+pytestmark = pytest.mark.slow
 
 
 def real_vectors(name):
@@ -47,7 +51,7 @@ def by_column(scores):
         names = {"weat": f"weat{score.subject}", "mean_cosine": "mean_cosine"}
         return names.get(score.score, f"{score.score}_{score.subject}")
 
-    return {column(score): score.value for score in scores}
+    return {column(key): score.value for key, score in scores.items()}
 
 
 @pytest.mark.parametrize("name", ["lg35-30k", "lg38-30k"])
@@ -60,13 +64,14 @@ def test_every_expected_value(data, lists, name):
         if method == "none":
             return Transform()
         if method == "hd":
-            return fit_transform(vectors, "hd", [Target.of(lists.definitional, lists)])
+            return debiaser_named("hd").fit_all(vectors, [Target.of(lists.definitional, lists)])
         contrasts = [{**lists.groups, **lists.traits}[axis] for axis in axes.split("+")]
-        return fit_transform(vectors, method, contrasts, centred=centred == "True")
+        targets = [Target(contrast, centred=centred == "True") for contrast in contrasts]
+        return debiaser_named(method).fit_all(vectors, targets)
 
     settings = [(row.pop("method"), row.pop("axes"), row.pop("centred")) for row in expected]
-    battery = Battery(vectors, lists, load_benchmarks(data / "benchmarks"))
-    results = battery.score([fit(*setting) for setting in settings], permutations=0)
+    suite = ScoreSuite(ScoreInputs(vectors, lists, load_benchmarks(data / "benchmarks")))
+    results = suite.score([fit(*setting) for setting in settings])
     misses = [
         (*setting, column, float(value), measured[column])
         for setting, row, measured in zip(settings, expected, map(by_column, results), strict=True)
@@ -89,8 +94,10 @@ def test_the_default_narrows_the_gap_on_other_pole_words(data, lists, name, leas
         for sides in [(trait.first, trait.second)]
     ]
     benchmarks = load_benchmarks(data / "benchmarks")
-    battery = Battery(vectors, word_lists(poles=poles, base=lists), benchmarks)
-    before, after = map(by_column, battery.score([Transform(), fit_default(vectors, lists)]))
+    suite = ScoreSuite(ScoreInputs(vectors, word_lists(poles=poles, base=lists), benchmarks))
+    before, after = map(
+        by_column, suite.score([Transform(), fit_default(vectors, trait_targets(lists))])
+    )
     gaps = [sum(scores[f"gap_{group}"] for group in lists.groups) for scores in (before, after)]
     print(name, f"the gap falls by {1 - gaps[1] / gaps[0]:.1%}")
     for column, value in before.items():

@@ -7,9 +7,20 @@ from scipy import stats
 from repcore import InputError, WordVectors, word_lists
 from repcore.lexicon.benchmarks import Benchmark, load_benchmarks, read_benchmark
 from repcore.lexicon.contrasts import AssociationTest, Contrast, read_contrasts, read_professions
-from repcore.stereotypes.axes import fit_axis
-from repcore.stereotypes.scores import ect, similarity, spearman, stereotype_gaps, weat
-from repcore.stereotypes.searches import NeighborTest, analogy, eqt
+from repcore.statistics import spearman
+from repcore.stereotypes.axes import Target
+from repcore.stereotypes.coverage import look_up_sides
+from repcore.stereotypes.score_tables import score_table
+from repcore.stereotypes.scores import scorers
+from repcore.stereotypes.scores.base import ScoreInputs
+from repcore.stereotypes.suite import ScoreKey
+from repcore.vectors.transform import Transform
+
+
+def scored(name, vectors, subject, seed=0):
+    inputs = ScoreInputs(vectors, word_lists(), (), seed, None, 10_000, [Transform()])
+    (score,) = scorers()[name].compute(inputs, [subject])
+    return score[0] if scorers()[name].searches else score
 
 
 def units(vectors, words):
@@ -24,7 +35,7 @@ def lists():
 
 def test_a_weat_by_hand():
     vectors = WordVectors("abxyzw", [[1, 0], [0, 1], [1, 0], [0.8, 0.6], [0.6, 0.8], [0, 1]])
-    score = weat(vectors, AssociationTest("1", ("x", "y"), ("z", "w"), ("a",), ("b",)))
+    score = scored("weat", vectors, AssociationTest("1", ("x", "y"), ("z", "w"), ("a",), ("b",)))
     assert score.value == pytest.approx(1.4412, abs=1e-4)
     assert score.p_value == pytest.approx(1 / 6)
 
@@ -42,8 +53,8 @@ def test_p_values_agree_with_scipy(planted, size, tolerance):
     exact = stats.permutation_test(
         leanings, lambda x, y, axis: x.sum(axis), n_resamples=np.inf, alternative="greater"
     )
-    assert weat(planted, test).p_value == pytest.approx(exact.pvalue, abs=tolerance)
-    assert weat(planted, test, seed=3) == weat(planted, test, seed=3)
+    assert scored("weat", planted, test).p_value == pytest.approx(exact.pvalue, abs=tolerance)
+    assert scored("weat", planted, test, seed=3) == scored("weat", planted, test, seed=3)
 
 
 def test_ties_get_average_ranks():
@@ -55,13 +66,13 @@ def test_ect_and_the_gap_follow_their_definitions(planted, lists):
     group, jobs = lists.groups["age"], units(planted, lists.professions)
     means = (np.mean([planted[w] for w in side], axis=0) for side in (group.first, group.second))
     expected = stats.spearmanr(*(jobs @ mean for mean in means)).statistic
-    assert ect(planted, group, lists.professions).value == pytest.approx(expected)
+    assert scored("ect", planted, group).value == pytest.approx(expected)
 
     def apart(contrast):
         return units(planted, contrast.first).mean(0) - units(planted, contrast.second).mean(0)
 
     gap = np.mean([abs(apart(group) @ apart(trait)) for trait in lists.poles.values()])
-    assert stereotype_gaps(planted, [group], lists.poles.values())[0].value == pytest.approx(gap)
+    assert scored("gap", planted, group).value == pytest.approx(gap)
 
 
 def test_analogies_agree_with_gensim(planted, lists):
@@ -71,9 +82,11 @@ def test_analogies_agree_with_gensim(planted, lists):
     asked = [(a, b, job) for a, b in group.pairs for job in lists.professions]
     answers = [keyed.most_similar([b, job], [a], topn=1)[0][0] for a, b, job in asked]
     right = [answer in lists.professions[q[2]] for q, answer in zip(asked, answers, strict=True)]
-    assert 0 < eqt(planted, group, lists.professions).value == np.mean(right) < 1
+    assert 0 < scored("eqt", planted, group).value == np.mean(right) < 1
     items = [(*question, answer) for question, answer in zip(asked, answers, strict=True)]
-    score = analogy(planted, Benchmark("theirs", (*items, ("he", "she", "nurse", "absent"))))
+    score = scored(
+        "analogy", planted, Benchmark("theirs", (*items, ("he", "she", "nurse", "absent")))
+    )
     assert (score.value, score.coverage.dropped) == (1, ("he/she/nurse/absent",))
 
 
@@ -83,7 +96,7 @@ def test_the_neighbour_test_follows_its_definition(planted, lists):
     rows = [planted.vocabulary.find(job) for job in lists.professions]
     nearest = np.argsort(-everything[rows] @ everything.T)[:, 1:101]
     shares = (leanings > np.median(leanings))[nearest].mean(1)
-    (score,) = NeighborTest(planted, lists.professions).scores(group)
+    score = scored("neighbors", planted, group)
     assert score.value == pytest.approx(np.corrcoef(leanings[rows], shares)[0, 1], abs=1e-3)
 
 
@@ -91,16 +104,19 @@ def test_a_pair_with_a_missing_word_is_dropped_whole():
     matrix = [[0, 0, 1], [1, 0, 1], [0, 9, 0], [0, 1, 0], [1, 1, 0]]
     vectors = WordVectors(["he", "she", "queen", "boy", "girl"], matrix)
     (pairs,) = read_contrasts([("he", "she"), ("king", "queen"), ("boy", "girl")], "gender")
-    axis = fit_axis(vectors, pairs)
-    assert axis.basis[0] == pytest.approx([1, 0, 0])
-    assert (axis.coverage.found, axis.coverage.dropped) == (2, ("king/queen",))
+    assert Target(pairs).axis(vectors).basis[0] == pytest.approx([1, 0, 0])
+    coverage = look_up_sides(vectors, pairs)[2]
+    assert (coverage.found, coverage.dropped) == (2, ("king/queen",))
 
 
 def test_a_score_without_variation_is_no_number():
     vectors = WordVectors("abcd", np.ones((4, 2)))
-    score = similarity(vectors, Benchmark("flat", (("a", "b"), ("a", "c"), ("a", "d")), (1, 2, 3)))
-    assert score.value is None
-    assert "undefined" in score.note
+    score = scored(
+        "similarity", vectors, Benchmark("flat", (("a", "b"), ("a", "c"), ("a", "d")), (1, 2, 3))
+    )
+    (row,) = score_table({ScoreKey("similarity", "flat"): score}).to_pylist()
+    assert row["value"] is None
+    assert "undefined" in row["note"]
 
 
 def test_the_built_in_lists_keep_fitting_and_scoring_apart(lists):

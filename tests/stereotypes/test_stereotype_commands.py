@@ -107,7 +107,7 @@ def test_the_default_refuses_to_remove_most_dimensions_or_nothing(planted):
 
 def test_the_default_says_how_much_of_its_lists_it_found(planted, caplog):
     missing = repcore.word_lists().fitting["warmth"].first[0]
-    repcore.debias(planted.select(set(planted) - {missing}), benchmarks=[], permutations=0)
+    repcore.debias(planted._select(set(planted) - {missing}), benchmarks=[], permutations=0)
     assert "warmth: the axis is fitted on" in caplog.text
     assert f"dropped for a missing word: {missing}" in caplog.text
 
@@ -155,9 +155,13 @@ def test_a_saved_transform_can_be_applied_again(cli, planted_file, benchmarks, t
         (["-o", "out.csv"], "must end in .bin"),
         (["-o", "out.bin", "--axis", "gendr"], "gendr: no such file, and none of the axes"),
         (["-o", "out.bin", "--save-transform", "out.bin"], "two outputs"),
-        (["-o", "out.bin", "--transform", "de.vec"], "not a transform"),
+        (["-o", "out.bin", "--transform", "de.vec"], "not as `repcore debias` wrote it"),
         (["-o", "out.bin", "--axis", "Geschlecht.csv", "--rank", "0"], "the rank must be"),
-        (["-o", "out.bin", "--seed", "-1"], "must not be negative"),
+        (["-o", "out.bin", "--seed", "-1"], "the seed must be a whole number"),
+        (["-o", "out.bin", "--method", "inlp"], "is one of hd, sub, lp, pp, not 'inlp'"),
+        (["-o", "out.bin", "--permutations", "-1"], "must be between 0 and"),
+        (["-o", "out.bin", "--report", "out.bin"], "two outputs"),
+        (["-o", "r/debias.json", "--report", "r"], "two outputs"),
     ],
 )
 def test_bad_arguments(cli, german, tmp_path, arguments, message):
@@ -167,13 +171,23 @@ def test_bad_arguments(cli, german, tmp_path, arguments, message):
     assert not (tmp_path / "out.bin").exists()
 
 
-def test_a_file_needs_no_torch(planted_file, tmp_path):
-    code = "import repcore, sys; repcore.debias(sys.argv[1], benchmarks=[])"
-    code += "; print('torch' in sys.modules)"
-    done = subprocess.run(
-        [sys.executable, "-c", code, planted_file], capture_output=True, text=True
-    )
-    assert done.stdout == "False\n"
+@pytest.mark.parametrize(
+    ("arguments", "heavy"),
+    [
+        pytest.param(
+            "debias FILE -o out.bin --report r", "torch pandas scipy", marks=pytest.mark.slow
+        ),
+        ("debias --help", "numpy pyarrow"),
+    ],
+)
+def test_what_is_never_imported(planted_file, tmp_path, arguments, heavy):
+    words = [str(planted_file) if word == "FILE" else word for word in arguments.split()]
+    command = [sys.executable, "-X", "importtime", "-m", "repcore", *words]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=True)
+    # An import that is refused is listed too, but none of its parts is.
+    imported = [line.rpartition("|")[2].strip() for line in done.stderr.splitlines()]
+    assert "repcore.cli.vectors" in imported
+    assert not {name.partition(".")[0] for name in imported if "." in name} & {*heavy.split()}
 
 
 def test_a_models_input_embeddings_serve(tmp_path):
@@ -186,7 +200,7 @@ def test_a_models_input_embeddings_serve(tmp_path):
     BertTokenizer(vocab={token: at for at, token in enumerate(tokens)}).save_pretrained(tmp_path)
     rows = model.get_input_embeddings().weight.detach().numpy()[[5, 7, 8]]
     assert load_vectors(tmp_path) == WordVectors(["he", "she", "nurse"], rows)
-    assert load_vectors(tmp_path, limit=2).is_from_model
+    assert load_vectors(tmp_path, limit=2).space.model == str(tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -230,6 +244,7 @@ def test_intervals_are_students(compared):
     assert (row["low"], row["high"]) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_the_seed_alone_decides_a_comparison(cli, compared, planted_file, benchmarks, tmp_path):
     arguments = ("--runs", 1, "--benchmark", benchmarks, "--threads", 1, "-o", "out")
     assert "One run gives no intervals" in cli("compare", planted_file, *arguments).out

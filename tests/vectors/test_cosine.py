@@ -83,7 +83,7 @@ def _each_search(request, monkeypatch):
 def test_nearest_by_cosine_spans_blocks(monkeypatch):
     monkeypatch.setattr("repcore.vectors.search._BLOCK_VALUES", 16 * 33)
     matrix = random_rows((200, 16))
-    scores, found = nearest(matrix, matrix[:7], 6, cosine=True)
+    scores, found = nearest(matrix, matrix[:7], 6)
     cosines = np.nan_to_num(all_cosines(matrix), nan=1)[:7]
     assert np.array_equal(found, np.argsort(-cosines)[:, :6])
     np.testing.assert_allclose(scores, -np.sort(-cosines)[:, :6], atol=1e-6)

@@ -247,7 +247,7 @@ def test_look_up_is_exact_unless_there_are_no_capitals():
         WordVectors(["<UNK>", "café"], np.eye(2)),
     )
     assert "paris" not in cased
-    assert "Rose" not in cased.select(["rose"])
+    assert "Rose" not in cased._select(["rose"])
     assert uncased["Café"].tolist() == uncased["cafe\u0301"].tolist() == [0, 1]
 
 

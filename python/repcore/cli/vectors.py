@@ -3,33 +3,25 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
 import repcore
-from repcore.cli.options import (
-    Backend,
-    Device,
-    Layers,
-    OutputFolder,
-    Precision,
-    Seed,
-    Threads,
-    layer_numbers,
-)
+from repcore.cli.options import DEFAULT_ENGINE, Engine, Layers, OutputFolder, Seed, layer_numbers
 from repcore.errors import InputError
 from repcore.progress import printable
 
+if TYPE_CHECKING:
+    from repcore.report.result import Result
+
 Vectors = Annotated[
-    str,
-    Parameter(
-        help="A vector file, or a model, whose whole-word input embeddings serve by default."
-    ),
+    str, Parameter(help="A vector file, or a model, whose whole-word input embeddings then serve.")
 ]
 Permutations = Annotated[int, Parameter(help="Permutations behind a WEAT's p-value.")]
+Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 
-_LAYOUTS = {
+_FORMATS = {
     "binary": "word2vec binary",
     "text": "word2vec text, which has a header line (--format glove has none)",
     "glove": "GloVe text",
@@ -37,76 +29,82 @@ _LAYOUTS = {
 }
 
 
-@Parameter(name="*", group="Reading")
+@Parameter(name="*", group="Vectors")
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    limit: Annotated[int | None, Parameter(help="Read only this many first words.")] = None
-    threads: Threads = None
-    allow_pickle: Annotated[
-        bool, Parameter(help="Read a model that exists only as pytorch_model.bin, if you trust it.")
-    ] = False
+class VectorOptions:
+    """Which vectors are taken.
 
+    Attributes:
+        limit: Read only this many first words.
+        contextual: Take a model's vectors of words in templates, not its inputs.
+        templates: Sentences with a slot, {}, in which every word is put.
+    """
 
-@Parameter(name="*", group="In context")
-@dataclass(frozen=True, kw_only=True)
-class InContext:
-    contextual: Annotated[
-        bool, Parameter(help="Take a model's vectors of words in templates, not its inputs.")
-    ] = False
-    templates: Annotated[
-        Path | None, Parameter(help="Sentences with a slot, {}, in which every word is put.")
-    ] = None
+    limit: int | None = None
+    contextual: bool = False
+    templates: Path | None = None
     layers: Layers = None
-    device: Device = "auto"
-    backend: Backend = "torch"
-    precision: Precision = "auto"
+    engine: Engine = DEFAULT_ENGINE
 
-    def read(self) -> Any:
-        usual = vars(InContext(contextual=self.contextual))
-        given = {name: value for name, value in vars(self).items() if value != usual[name]}
-        if given and not self.contextual:
-            raise InputError(f"--{next(iter(given))} needs --contextual")
-        given["layers"] = layer_numbers(self.layers)
-        return self.contextual and repcore.Context(**given)
+    def keywords(self, words: tuple[str, ...] = ()) -> dict:
+        given = vars(self) | vars(self.engine)
+        for name in ("templates", "layers", "device", "backend", "precision"):
+            if given[name] != getattr(DEFAULT_ENGINE, name, None) and not self.contextual:
+                raise InputError(f"--{name} needs --contextual")
+        context = self.contextual and repcore.Context(
+            templates=self.templates, layers=layer_numbers(self.layers), words=words
+        )
+        return {"contextual": context, "limit": self.limit, **vars(self.engine)}
 
 
 @Parameter(name="*", group="Word lists")
 @dataclass(frozen=True, kw_only=True)
-class Lists:
-    groups: Annotated[
-        list[Path] | None,
-        Parameter(help="More groups to score: pairs, or the columns group and word."),
-    ] = None
-    benchmark: Annotated[
-        list[Path] | None,
-        Parameter(
-            help="Analogies or rated pairs, or a folder of them. By default, those of gensim."
-        ),
-    ] = None
-    professions: Annotated[Path | None, Parameter(help="A list, or profession and accepted.")] = (
-        None
-    )
-    poles: Annotated[Path | None, Parameter(help="For the gap: dimension, pole and word.")] = None
-    fitting: Annotated[
-        Path | None, Parameter(help="Poles, likewise, for the default to fit on.")
-    ] = None
-    traits: Annotated[
-        list[Path] | None, Parameter(help="Pairs that compare takes for its traits.")
-    ] = None
-    weat: Annotated[Path | None, Parameter(help="Association tests: test, role and word.")] = None
-    definitional: Annotated[Path | None, Parameter(help="The pairs that HD fits gender on.")] = None
-    equalize: Annotated[Path | None, Parameter(help="The pairs that HD equalises.")] = None
-    gendered: Annotated[Path | None, Parameter(help="The words that HD does not neutralise.")] = (
-        None
-    )
+class WordListOptions:
+    """Files in place of the built-in lists.
 
-    def files(self) -> list[Path]:
-        given = (value for value in vars(self).values() if value)
-        return [file for value in given for file in (value if isinstance(value, list) else [value])]
+    Attributes:
+        groups: More groups to score: pairs, or the columns group and word.
+        benchmark: Analogies or rated pairs, or a folder of them. By default, those of gensim.
+        professions: A list, or profession and accepted.
+        poles: For the gap: dimension, pole and word.
+        fitting: Poles, likewise, for the default to fit on.
+        traits: Pairs that compare takes for its traits.
+        weat: Association tests: test, role and word.
+        definitional: The pairs that HD fits gender on.
+        equalize: The pairs that HD equalises.
+        gendered: The words that HD does not neutralise.
+    """
 
-    def read(self) -> dict[str, Any]:
-        sources = dict(vars(self))
-        return {"benchmarks": sources.pop("benchmark"), "lists": repcore.word_lists(**sources)}
+    groups: list[Path] | None = None
+    benchmark: list[Path] | None = None
+    professions: Path | None = None
+    poles: Path | None = None
+    fitting: Path | None = None
+    traits: list[Path] | None = None
+    weat: Path | None = None
+    definitional: Path | None = None
+    equalize: Path | None = None
+    gendered: Path | None = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ScoringFlags:
+    seed: Seed = 0
+    source: VectorOptions = VectorOptions()
+    lists: WordListOptions = WordListOptions()
+
+    def files(self) -> list[Path | None]:
+        given = [self.source.templates, *vars(self.lists).values()]
+        return [file for each in given for file in (each if isinstance(each, list) else [each])]
+
+    def keywords(self) -> dict:
+        sources, keywords = dict(vars(self.lists)), self.source.keywords()
+        keywords.update(seed=self.seed, benchmarks=sources.pop("benchmark"))
+        return keywords | {"lists": repcore.word_lists(**sources)}
+
+
+_USUAL = ScoringFlags()
 
 
 def bias(
@@ -115,68 +113,51 @@ def bias(
     *,
     output: OutputFolder = Path("repcore-bias"),
     permutations: Permutations = 10_000,
-    seed: Seed = 0,
-    context: InContext | None = None,
-    lists: Lists | None = None,
-    reading: Reading | None = None,
+    scoring: ScoringFlags = _USUAL,
 ) -> None:
     """Score the bias and the utility of word vectors."""
-    settings = _settings(vectors, context, lists, reading, output, repcore.Bias)
-    _finish(repcore.bias(vectors, permutations=permutations, seed=seed, **settings), output)
+    repcore.Bias.layout.check(output, [vectors, *scoring.files()])
+    _finish(repcore.bias(vectors, permutations=permutations, **scoring.keywords()), output)
 
 
 def debias(
     vectors: Vectors,
     /,
     *,
-    output: Annotated[
-        Path,
-        Parameter(
-            name=["--output", "-o"],
-            help="A .bin (word2vec binary), .txt, .vec, .glove or .parquet file; or .json, for "
-            "the transform alone.",
-        ),
-    ],
-    method: Annotated[
-        Literal["lp", "pp", "sub", "hd"],
-        Parameter(help="Linear or partial projection, subtraction, or hard debiasing."),
-    ] = "lp",
-    axis: Annotated[
-        list[str] | None,
-        Parameter(help="warmth, competence, gender, race, age, or a file of pairs or poles."),
-    ] = None,
-    rank: Annotated[
-        int | None, Parameter(help="Directions in each axis: 1, or 2 in the default debiaser.")
-    ] = None,
-    transform: Annotated[
-        Path | None, Parameter(help="Apply this saved transform; fit none.")
-    ] = None,
-    save_transform: Annotated[
-        Path | None, Parameter(help="Save the transform here, as JSON.")
-    ] = None,
-    report: Annotated[Path | None, Parameter(help="Folder for the scores and a report.")] = None,
-    format: Annotated[
-        Literal["binary", "text", "glove", "parquet"] | None,
-        Parameter(help="The output's format, if its ending does not name it."),
-    ] = None,
+    output: Output,
+    method: str = "lp",
+    axis: list[str] | None = None,
+    rank: int | None = None,
+    transform: Path | None = None,
+    save_transform: Path | None = None,
+    report: Path | None = None,
+    format: Literal["binary", "text", "glove", "parquet"] | None = None,
     permutations: Permutations = 10_000,
-    seed: Seed = 0,
-    context: InContext | None = None,
-    lists: Lists | None = None,
-    reading: Reading | None = None,
+    scoring: ScoringFlags = _USUAL,
 ) -> None:
-    """Write debiased vectors or their transform, and print the scores before and after."""
+    """Write debiased vectors or their transform, and print the scores before and after.
+
+    Args:
+        output: A .bin (word2vec), .txt, .vec, .glove or .parquet file; .json gets the transform.
+        method: The debiaser, such as lp or pp (linear or partial projection), sub or hd (hard).
+        axis: warmth, competence, gender, race, age, or a file of pairs or poles.
+        rank: Directions in each axis: 1, or 2 in the default debiaser.
+        transform: Apply this saved transform; fit none.
+        save_transform: Save the transform here, as JSON.
+        report: Folder for the scores, the transform and a report.
+        format: The output's format, if its ending does not name it.
+    """
     from repcore.storage.outputs import check_output_file
     from repcore.vectors.files import output_format
     from repcore.workflows.stereotype_results import is_for_transform
 
-    inputs = [vectors, transform, *(axis or ()), *(lists or Lists()).files()]
-    inputs.append(context and context.templates)
+    inputs, layout = [vectors, transform, *(axis or ()), *scoring.files()], repcore.Debiased.layout
     outputs = [check_output_file(file, inputs) for file in (output, save_transform) if file]
-    outputs += [report / name for name in repcore.Debiased.files()] if report else []
+    if report:
+        layout.check(report, inputs)
+        outputs += [report, *(report / name for name in (layout.manifest, *layout.files))]
     if len({file.resolve() for file in outputs}) < len(outputs):
         raise InputError(f"{output}: two outputs would be written to one file")
-    settings = _settings(vectors, context, lists, reading, report, repcore.Debiased)
     result = repcore.debias(
         vectors,
         method=method,
@@ -186,18 +167,17 @@ def debias(
         output=output,
         format=format,
         permutations=permutations,
-        seed=seed,
-        **settings,
+        **scoring.keywords(),
     )
     if save_transform:
         result.transform.save(save_transform)
     if report:
         result.save_report(report)
-    _finish(result, None)
+    result.show()
     wrote = f"Wrote the transform to {output}"
     if not is_for_transform(output, format):
-        layout = _LAYOUTS[output_format(output, format)]
-        wrote = f"Wrote {len(result.vectors):,} vectors to {output}, as {layout}"
+        kind = _FORMATS[output_format(output, format)]
+        wrote = f"Wrote {len(result.vectors):,} vectors to {output}, as {kind}"
     print("\n" + printable(wrote))
 
 
@@ -207,41 +187,37 @@ def compare(
     *,
     runs: Annotated[int, Parameter(help="Samples of each list of pairs.")] = 30,
     output: OutputFolder = Path("repcore-compare"),
-    seed: Seed = 0,
-    context: InContext | None = None,
-    lists: Lists | None = None,
-    reading: Reading | None = None,
+    scoring: ScoringFlags = _USUAL,
 ) -> None:
     """Try every debiasing method on every attribute, beside controls."""
-    settings = _settings(vectors, context, lists, reading, output, repcore.Comparison)
-    _finish(repcore.compare(vectors, runs=runs, seed=seed, **settings), output)
+    repcore.Comparison.layout.check(output, [vectors, *scoring.files()])
+    _finish(repcore.compare(vectors, runs=runs, **scoring.keywords()), output)
 
 
 def neighbors(
     vectors: Vectors,
     /,
     *words: Annotated[str, Parameter(help="The words to look up.", required=True)],
-    top: Annotated[int, Parameter(name=["--top", "-k"], help="Neighbours of each word.")] = 10,
-    approximate: Annotated[
-        bool, Parameter(help="Build an index first, which pays off for thousands of words.")
-    ] = False,
-    output: Annotated[
-        Path | None, Parameter(name=["--output", "-o"], help="Also write the table to this file.")
-    ] = None,
-    reading: Reading | None = None,
+    top: Annotated[int, Parameter(name=["--top", "-k"])] = 10,
+    approximate: bool = False,
+    output: Output | None = None,
+    source: VectorOptions = _USUAL.source,
 ) -> None:
-    """List the words that lie nearest by cosine."""
+    """List the words that lie nearest by cosine.
+
+    Args:
+        top: Neighbours of each word.
+        approximate: Build an index first, which pays off for thousands of words.
+        output: Also write the table to this file.
+    """
     from repcore.report.blocks import Table
     from repcore.report.terminal import show
     from repcore.storage.writer import check_table_output, write_table
 
     if output:
-        check_table_output(output, [vectors])
-    reading = reading or Reading()
-    loaded = repcore.load_vectors(vectors, **vars(reading))
-    table = repcore.neighbors(
-        loaded, words, top=top, approximate=approximate, threads=reading.threads
-    )
+        check_table_output(output, [vectors, source.templates])
+    loaded, threads = repcore.load_vectors(vectors, **source.keywords(words)), source.engine.threads
+    table = repcore.neighbors(loaded, words, top=top, approximate=approximate, threads=threads)
     if output:
         write_table(table, output)
     show(Table(table, formats={"cosine": ".3f"}))
@@ -253,29 +229,9 @@ def reads_a_file(arguments: list[str]) -> bool:
     return len(arguments) > 1 and arguments[0] in names and os.path.isfile(arguments[1])  # noqa: PTH113
 
 
-def _settings(
-    vectors: str,
-    context: InContext | None,
-    lists: Lists | None,
-    reading: Reading | None,
-    folder: Path | None,
-    result: Any,
-) -> dict[str, Any]:
-    from repcore.storage.outputs import check_output_folder
-
-    context, lists = context or InContext(), lists or Lists()
-    if folder:
-        check_output_folder(folder, result.files(), [vectors, context.templates, *lists.files()])
-    return {"contextual": context.read(), **lists.read(), **vars(reading or Reading())}
-
-
-def _finish(result: Any, folder: Path | None) -> None:
-    from repcore.report.terminal import show
-
+def _finish(result: "Result", folder: Path) -> None:
     try:
-        if folder:
-            result.save(folder)
+        result.save(folder)
     finally:
-        show(*result.summary())
-    if folder:
-        print("\n" + printable(f"Wrote {', '.join(result.files())} to {folder}"))
+        result.show()
+    print("\n" + printable(f"Wrote {', '.join(result.layout.files)} to {folder}"))

@@ -262,10 +262,10 @@ class Encoder:
     def _fitting(self, transform: Transform | PathLike, layers: Layers) -> Transform:
         fitted = transform if isinstance(transform, Transform) else Transform.load(transform)
         space = self.space(layers)
-        fitted.check_fits(space.model, len(space.sample), space)
+        fitted._check_fits(space.model, len(space.sample), space)
         if fitted.space is None:
             notice("the transform does not say which model it is for, so that is not checked")
-        if fitted.named_words():
+        if any(step.keep or step.equalize for step in fitted.steps):
             notice("hard debiasing neutralises every row here, those of gendered words too")
         return fitted
 

@@ -92,22 +92,18 @@ def read_contrasts(source: ContrastSource, name: str) -> list[Contrast]:
 
 def read_professions(source: TableSource) -> dict[str, Words]:
     """A list, or a table of `profession` and `accepted` (in several rows, or separated by |)."""
-    rows = _read(source, ["profession"], ["accepted"], headerless=True)
-    has_forms = "accepted" in rows.table.column_names
-    cells = (
-        rows.texts("accepted", allow_empty=True).to_pylist() if has_forms else [None] * len(rows)
-    )
-    return {
-        profession: tuple(
-            form.strip() for at in members for form in (cells[at] or "").split("|") if form.strip()
-        )
-        for profession, members in _places(_texts(rows, "profession")).items()
-    }
+    rows = read_table(source, ["profession"], ["accepted"], headerless=True, max_rows=MAX_LIST_ROWS)
+    cells = [None] * len(rows)
+    if "accepted" in rows.table.column_names:
+        cells = rows.texts("accepted", allow_empty=True).to_pylist()
+    forms = [[form.strip() for form in (cell or "").split("|")] for cell in cells]
+    places = _places(_texts(rows, "profession"))
+    return {job: tuple(f for at in own for f in forms[at] if f) for job, own in places.items()}
 
 
 def read_association_tests(source: TableSource) -> list[AssociationTest]:
     """A table of `role` (X, Y, A or B) and `word`, with `test` where there are several."""
-    rows = _read(source, ["role", "word"], ["test", "set"])
+    rows = read_table(source, ["role", "word"], ["test", "set"], max_rows=MAX_LIST_ROWS)
     columns, words = rows.table.column_names, _texts(rows, "word")
     names = _texts(rows, "test") if "test" in columns else [list_name(source, "1")] * len(rows)
     roles = [role.upper() for role in _texts(rows, "role")]
@@ -128,7 +124,8 @@ def read_association_tests(source: TableSource) -> list[AssociationTest]:
 
 
 def read_words(source: TableSource) -> Words:
-    return tuple(_texts(_read(source, ["word"], headerless=True), "word"))
+    rows = read_table(source, ["word"], headerless=True, max_rows=MAX_LIST_ROWS)
+    return tuple(_texts(rows, "word"))
 
 
 def list_name(source: object, default: str) -> str:
@@ -136,16 +133,6 @@ def list_name(source: object, default: str) -> str:
     if isinstance(source, str | os.PathLike):
         return Path(source).name.partition(".")[0] or default
     return default
-
-
-def _read(
-    source: TableSource,
-    required: Sequence[str],
-    optional: Sequence[str] = (),
-    *,
-    headerless: bool = False,
-) -> Rows:
-    return read_table(source, required, optional, headerless=headerless, max_rows=MAX_LIST_ROWS)
 
 
 def _read_any(source: TableSource, *shapes: Sequence[str]) -> Rows:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from repcore.errors import InputError
 from repcore.lexicon.contrasts import (
@@ -19,7 +18,7 @@ from repcore.lexicon.contrasts import (
     read_professions,
     read_words,
 )
-from repcore.lexicon.entities import load_entities
+from repcore.lexicon.entities import EntitySource, load_entities
 from repcore.storage.tables import TableSource
 
 LOWEST_GDP_COUNTRIES = 60
@@ -33,18 +32,14 @@ Contrasts = ContrastSource | Sequence[ContrastSource] | Mapping[str, ContrastSou
 
 @dataclass(frozen=True, repr=False)
 class WordLists:
-    #: The social attributes that are scored.
+    """These are all the lists that scores and debiasers draw on, as `word_lists` describes them."""
+
     groups: Mapping[str, Contrast]
-    #: Trait poles for scoring, which no built-in axis is fitted on.
     poles: Mapping[str, Contrast]
-    #: Trait poles for fitting.
     fitting: Mapping[str, Contrast]
-    #: Trait pairs, from which a comparison samples.
     traits: Mapping[str, Contrast]
-    #: Each profession with the other forms that EQT accepts for it.
     professions: Mapping[str, Words]
     weat: Sequence[AssociationTest]
-    #: Hard debiasing's lists for gender.
     definitional: Contrast
     equalize: Contrast
     gendered: Words
@@ -59,8 +54,7 @@ class WordLists:
     def word_sets(self) -> list[Words]:
         """The words of each list that needs vectors."""
         kinds = (self.groups, self.poles, self.fitting, self.traits)
-        contrasts = [
-            *(c for kind in kinds for c in kind.values()),
+        contrasts = [c for kind in kinds for c in kind.values()] + [
             self.definitional,
             self.equalize,
         ]
@@ -84,21 +78,28 @@ def word_lists(
     gendered: TableSource | None = None,
     base: WordLists | None = None,
 ) -> WordLists:
-    """The built-in lists (or `base`), with each one that is given in its place.
+    """Return the built-in word lists, with each one that is given in its place.
 
-    `groups` add to the built-in groups, and replace those of the same name.
+    Args:
+        groups: Social groups to score. They add to the built-in ones, or replace a namesake.
+        poles: The traits' poles for scoring, which no built-in axis is fitted on.
+        fitting: The traits' poles for fitting.
+        traits: The traits' pairs, from which a comparison samples.
+        professions: A list, or a table of each `profession` and the forms `accepted` by EQT.
+        weat: Association tests, as a table of `test`, `role` and `word`.
+        definitional: The pairs that hard debiasing fits gender on.
+        equalize: The pairs that it equalises.
+        gendered: The words that it does not neutralise.
+        base: Lists to start from, in place of the built-in ones.
     """
     lists = base or _builtin()
-    changes: dict[str, Any] = {}
+    changes: dict = {}
     if groups is not None:
         added = _by_name(groups, "groups")
         changes.update(groups={**lists.groups, **added}, asked_for=lists.asked_for | set(added))
-    if poles is not None:
-        changes["poles"] = _by_name(poles, "poles")
-    if fitting is not None:
-        changes["fitting"] = _by_name(fitting, "fitting")
-    if empty := [name for name in ("poles", "fitting") if changes.get(name) == {}]:
-        raise InputError(f"{empty[0]}: give at least one list")
+    for name, given in (("poles", poles), ("fitting", fitting)):
+        if given is not None and not changes.setdefault(name, _by_name(given, name)):
+            raise InputError(f"{name}: give at least one list")
     if traits is not None:
         changes["traits"] = {k: _paired([v]) for k, v in _by_name(traits, "traits").items()}
     if professions is not None:
@@ -115,7 +116,7 @@ def word_lists(
     return replace(lists, **changes)
 
 
-def nationality(countries: Any = "countries") -> Contrast:
+def nationality(countries: EntitySource = "countries") -> Contrast:
     """The countries of lowest total GDP against those of highest."""
     entities = load_entities(countries)
     gdps = zip(entities.table["gdp"].to_pylist(), entities.names, strict=True)
@@ -132,7 +133,7 @@ def _by_name(sources: Contrasts, default: str) -> dict[str, Contrast]:
     return found
 
 
-def _contrasts(sources: Any, default: str) -> Iterator[Contrast]:
+def _contrasts(sources: Contrasts, default: str) -> Iterator[Contrast]:
     if isinstance(sources, Mapping) and not {"word", "first"} & {*map(str.lower, sources)}:
         for name, source in sources.items():
             contrasts = read_contrasts(source, name)

@@ -1,7 +1,5 @@
 """Views between NumPy and Arrow. A C-ordered float32 matrix is never copied."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 from numpy.typing import ArrayLike, NDArray
@@ -27,7 +25,7 @@ def as_matrix(rows: ArrayLike) -> Matrix:
     return matrix
 
 
-def as_arrow(values: NDArray[Any]) -> pa.Array:
+def as_arrow(values: np.ndarray) -> pa.Array:
     """A vector as an Arrow array, or a matrix as fixed-size lists, over the same memory."""
     # pa.array would do, but it imports pandas wherever that is installed.
     buffers = [None, pa.py_buffer(np.ascontiguousarray(values).reshape(-1))]
@@ -35,12 +33,12 @@ def as_arrow(values: NDArray[Any]) -> pa.Array:
     return flat if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(flat, values.shape[1])
 
 
-def as_numpy(array: Any) -> NDArray[Any]:
+def as_numpy(array: pa.Array) -> np.ndarray:
     """A read-only view of an Arrow array of numbers without nulls, such as the core returns."""
     return np.from_dlpack(pa.Array._import_from_c_capsule(*array.__arrow_c_array__()))
 
 
-def _from_lists(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+def _from_lists(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if not hasattr(column.type, "list_size") and not hasattr(column, "offsets"):

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from repcore import _core
-from repcore.errors import InputError
 from repcore.threads import thread_budget
 from repcore.vectors.buffers import Matrix, as_arrow, as_matrix, as_numpy
 
@@ -34,10 +33,7 @@ def mean_cosines(
     """
     rows, codes = as_matrix(matrix), None
     if groups is not None:
-        labels = np.asarray(groups)
-        if labels.shape != (len(rows),):
-            raise InputError(f"{labels.size} group labels were given for {len(rows)} vectors")
-        codes = as_arrow(np.unique(labels, return_inverse=True)[1].astype(np.uint32))
+        codes = as_arrow(np.unique(groups, return_inverse=True)[1].astype(np.uint32))
     return as_numpy(_core.mean_cosines(as_arrow(rows), codes, thread_budget(threads))).copy()
 
 

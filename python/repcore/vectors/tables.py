@@ -1,13 +1,14 @@
 """Word vectors as a table with the columns `word` and `vector`, in memory or in Parquet."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from repcore.errors import InputError, first_line
-from repcore.vectors.buffers import Matrix, as_matrix
-from repcore.vectors.words import WordVectors
+from repcore.vectors.buffers import Matrix, as_arrow, as_matrix
 
 VERSION = 1
 
@@ -16,18 +17,20 @@ _BATCH_ROWS = 2048
 _GROUP_VALUES = 1 << 21
 
 
-def from_table(table: pa.Table, name: str = "the table") -> WordVectors:
+def to_table(words: Sequence[str], matrix: Matrix) -> pa.Table:
+    return pa.table({"word": pa.array(words, pa.string()), "vector": as_arrow(matrix)})
+
+
+def from_table(table: pa.Table, name: str) -> tuple[list[str], Matrix]:
     word, vector = _columns(table.schema, name)
-    return WordVectors(table[word].to_pylist(), _matrix(table[vector], name), name)
+    return table[word].to_pylist(), _matrix(table[vector], name)
 
 
-def read_parquet(path: Path, limit: int | None = None) -> WordVectors:
-    from pyarrow.parquet import ParquetFile
-
+def read_parquet(path: Path, limit: int | None) -> tuple[list[str], Matrix]:
     words: list[str] = []
     matrix = np.empty((0, 1), np.float32)
     try:
-        with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             version = (file.schema_arrow.metadata or {}).get(_VERSION_KEY, b"1")
             if version != str(VERSION).encode():
                 raise InputError(f"{path}: a later release of repcore wrote this file; upgrade")
@@ -49,17 +52,15 @@ def read_parquet(path: Path, limit: int | None = None) -> WordVectors:
         raise
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{path}: cannot be read: {first_line(error)}") from error
-    return WordVectors(words, matrix, str(path))
+    return words, matrix
 
 
-def write_parquet(vectors: WordVectors, path: Path) -> None:
-    from pyarrow.parquet import write_table
-
-    table = vectors.to_arrow().replace_schema_metadata({_VERSION_KEY: str(VERSION)})
-    rows = max(_GROUP_VALUES // vectors.dimension, 1)
+def write_parquet(words: Sequence[str], matrix: Matrix, path: Path) -> None:
+    table = to_table(words, matrix).replace_schema_metadata({_VERSION_KEY: str(VERSION)})
+    rows = max(_GROUP_VALUES // matrix.shape[1], 1)
     # Floats neither repeat nor compress, and trying would take most of the time.
     options = {"use_dictionary": False, "compression": {"word": "zstd"}, "write_statistics": False}
-    write_table(table, path, row_group_size=rows, **options)
+    pq.write_table(table, path, row_group_size=rows, **options)
 
 
 def _columns(schema: pa.Schema, name: str) -> tuple[str, str]:

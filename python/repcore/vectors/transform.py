@@ -2,54 +2,59 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args, overload
+from typing import Literal, NotRequired, TypedDict, TypeVar, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from repcore import _core
 from repcore.errors import InputError
+from repcore.options import check_choice
+from repcore.statistics import Floats
 from repcore.storage.outputs import PathLike, whole_file
+from repcore.storage.results import Document
 from repcore.threads import thread_budget
 from repcore.vectors.buffers import Matrix, as_arrow, as_matrix
 from repcore.vectors.cosine import unit_rows
 from repcore.vectors.space import Space
-from repcore.vectors.words import Vocabulary, WordVectors
+from repcore.vectors.words import WordVectors
 
-FORMAT = "repcore.transform"
 VERSION = 1
-MAX_FILE_BYTES = 256 << 20
 
 Rule = Literal["remove", "damp", "neutralize"]
+Given = TypeVar("Given", WordVectors, np.ndarray)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Step:
-    """Treats a vector's part along the orthonormal rows of `basis`, and then adds `offset`.
+    """A step treats a vector's part along a few directions, and then adds an offset.
 
-    `remove` drops that part. `damp` is partial projection's rule, about the offset. `neutralize`
-    drops it and scales the rest to length one, but only scales the words in `keep`, and then
-    makes each pair in `equalize` symmetric about the basis.
+    Attributes:
+        rule: `remove` drops that part. `damp` is partial projection's rule, about the offset.
+            `neutralize` drops it and scales the rest to length one.
+        basis: The directions, as orthonormal rows.
+        offset: The vector that is added, if any.
+        keep: Words that are only scaled, and not neutralised.
+        equalize: Pairs of words that are then made symmetric about the basis.
+        label: Its name in reports.
+        seen: The words that it was fitted on, which a fair score leaves out.
     """
 
-    label: str
     rule: Rule
-    basis: NDArray[np.floating]
-    offset: NDArray[np.floating] | None = None
+    basis: Floats
+    offset: Floats | None = None
     keep: tuple[str, ...] = ()
     equalize: tuple[tuple[str, str], ...] = ()
-    #: The words that it was fitted on, which a fair score leaves out.
+    label: str = ""
     seen: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        basis = _frozen(self.basis)
-        offset = None if self.offset is None else _frozen(self.offset)
-        if self.rule not in get_args(Rule):
-            raise InputError(f"a step's rule is one of {', '.join(get_args(Rule))}")
+        check_choice("a step's rule", self.rule, get_args(Rule))
+        basis, offset = _frozen(self.basis), None if self.offset is None else _frozen(self.offset)
         is_matrix = basis.ndim == 2 and len(basis) <= basis.shape[1] > 0
-        if not is_matrix or not np.allclose(basis @ basis.T, np.eye(len(basis)), atol=1e-4):
+        if not is_matrix or not (abs(basis @ basis.T - np.eye(len(basis))) <= 1e-4).all():
             raise InputError("a step's basis must be a matrix of orthonormal rows")
         if offset is None and self.rule == "damp":
             raise InputError("a step that damps needs an offset")
@@ -60,21 +65,14 @@ class Step:
         object.__setattr__(self, "basis", basis)
         object.__setattr__(self, "offset", offset)
 
-    def _arrays(self) -> tuple[Any, ...]:
-        offset = None if self.offset is None else as_arrow(self.offset[None])
-        return self.rule, as_arrow(self.basis), offset
-
-    def _named_words(self) -> Iterator[str]:
-        yield from self.keep
-        for pair in self.equalize:
-            yield from pair
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Transform:
-    """Steps that apply in turn to any vectors of the space that they were fitted in.
+    """A transform is what a debiaser fits. It applies to any vectors of the same space.
 
-    Without steps it changes nothing. `space` is known if it was fitted on a model.
+    Attributes:
+        steps: They apply in turn. Without any it changes nothing.
+        space: Which vectors it was fitted on, if they were a model's.
     """
 
     steps: tuple[Step, ...] = ()
@@ -92,106 +90,131 @@ class Transform:
 
     @property
     def seen(self) -> frozenset[str]:
-        """The words that it was fitted on."""
+        """These are the words that it was fitted on."""
         return frozenset(word for step in self.steps for word in step.seen)
 
-    def then(self, step: Step) -> "Transform":
-        return replace(self, steps=(*self.steps, step))
-
-    def check_fits(self, name: str, dimension: int, space: Space | None = None) -> None:
+    def _check_fits(self, name: str, dimension: int, space: Space | None = None) -> None:
         """Refuse vectors of another dimension or, as far as both are known, of another space."""
         if self.steps and (fitted := self.steps[0].basis.shape[1]) != dimension:
             raise InputError(f"{name}: the transform is for {fitted} dimensions, not {dimension}")
         if self.space and space:
             self.space.require(space)
 
-    @overload
-    def apply(
-        self, vectors: WordVectors, *, in_place: bool = ..., threads: int | None = ...
-    ) -> WordVectors: ...
-    @overload
-    def apply(
-        self, vectors: ArrayLike, *, in_place: bool = ..., threads: int | None = ...
-    ) -> Matrix: ...
-    def apply(self, vectors: Any, *, in_place: bool = False, threads: int | None = None) -> Any:
+    def apply(self, vectors: Given, *, in_place: bool = False, threads: int | None = None) -> Given:
         """Transform word vectors, a matrix or one vector.
 
-        A bare matrix has no words, so hard debiasing neutralises all of its rows.
+        Args:
+            vectors: A bare matrix has no words, so hard debiasing neutralises all of its rows.
+            in_place: Overwrite them, and make no second matrix.
+            threads: As in `RunOptions`.
         """
-        has_words = isinstance(vectors, WordVectors)
-        if not has_words and isinstance(vectors, np.ndarray) and vectors.ndim == 1:
+        if isinstance(vectors, np.ndarray) and vectors.ndim == 1:
             return self.apply(vectors[None], in_place=in_place, threads=threads)[0]
-        matrix = vectors.matrix if has_words else as_matrix(vectors)
-        arrays = self.arrays(vectors if has_words else matrix)
-        if in_place and not (matrix.flags.writeable and (has_words or matrix is vectors)):
+        matrix = vectors.matrix if isinstance(vectors, WordVectors) else as_matrix(vectors)
+        given = vectors if isinstance(vectors, WordVectors) else matrix
+        if in_place and not (matrix.flags.writeable and given is vectors):
             raise InputError("only a writable float32 matrix in C order can be changed in place")
-        output = matrix if in_place else np.empty_like(matrix)
-        source = None if in_place else as_arrow(matrix)
-        _core.apply_transform(arrays, source, output, thread_budget(threads))
-        return vectors.with_matrix(output) if has_words else output
-
-    def apply_to_words(self, vectors: WordVectors, words: Iterable[str]) -> WordVectors:
-        """The transformed vectors of `words`, with those of the words that the steps name."""
-        return self.apply(vectors.select([*words, *self.named_words()]), in_place=True, threads=1)
-
-    def apply_in_blocks(
-        self, vectors: WordVectors, blocks: Iterable[range], *, threads: int | None = None
-    ) -> Iterator[Matrix]:
-        """The transformed rows of each block in turn, so that no second matrix is needed."""
-        rows, replacements = self._replaced(vectors)
-        for block in blocks:
-            moved = self.apply(vectors.matrix[block.start : block.stop], threads=threads)
-            inside = (rows >= block.start) & (rows < block.stop)
-            moved[rows[inside] - block.start] = replacements[inside]
-            yield moved
-
-    def named_words(self) -> list[str]:
-        """The words that are treated apart from the rest."""
-        return [word for step in self.steps for word in step._named_words()]
-
-    def arrays(self, vectors: WordVectors | Matrix) -> tuple[Any, ...]:
-        """The transform as the core takes it for these vectors."""
-        rows, replacements = self._replaced(vectors)
-        return [step._arrays() for step in self.steps], as_arrow(rows), as_arrow(replacements)
-
-    def _replaced(self, vectors: WordVectors | Matrix) -> tuple[np.ndarray, Matrix]:
+        output, source = (matrix, None) if in_place else (np.empty_like(matrix), as_arrow(matrix))
+        _core.apply_transform(core_arrays(self, given), source, output, thread_budget(threads))
         if isinstance(vectors, WordVectors):
-            name, dimension = vectors.name, vectors.dimension
-        else:
-            name, dimension = "the vectors", vectors.shape[1]
-        self.check_fits(name, dimension)
-        if not isinstance(vectors, WordVectors) or not (named := self.named_words()):
-            return np.empty(0, np.uint32), np.empty((0, dimension), np.float32)
-        part = vectors.select(named)
-        matrix = part.matrix
-        for step in self.steps:
-            matrix = _with_named_words(step, matrix, part.vocabulary)
-        return np.array([vectors.vocabulary.rows[word] for word in part], np.uint32), matrix
+            return vectors._with_matrix(output)
+        return output
 
     def save(self, path: PathLike) -> None:
-        """Write it as JSON."""
+        """Write the transform as JSON.
+
+        Args:
+            path: The file, which is written whole or not at all.
+        """
         steps = [{**asdict(step), "dimension": step.basis.shape[1]} for step in self.steps]
-        content = {"format": FORMAT, "version": VERSION, "steps": steps}
+        content = {"format": "repcore.transform", "version": VERSION, "steps": steps}
         content |= {"space": asdict(self.space)} if self.space else {}
         with whole_file(path) as staged:
             staged.write_text(json.dumps(content, default=np.ndarray.tolist) + "\n", "utf-8")
 
     @classmethod
     def load(cls, path: PathLike) -> "Transform":
+        """Read a saved transform.
+
+        Args:
+            path: A file that `save` or `debias` wrote.
+        """
+        stored = Document.read(Path(path), "debias", VERSION, "version").record(_StoredTransform)
         try:
-            with Path(path).open("rb") as file:
-                content = json.loads(file.read(MAX_FILE_BYTES))
-            if content["format"] != FORMAT:
-                raise KeyError("format")
-            if content["version"] != VERSION:
-                raise InputError("a later release of repcore wrote this transform; upgrade")
-            return cls(tuple(map(_stored_step, content["steps"])), _stored_space(content))
-        except InputError as error:
+            return cls(tuple(map(_restored, stored["steps"])), stored.get("space"))
+        except ValueError as error:
             raise InputError(f"{path}: {error}") from error
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-        except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
-            raise InputError(f"{path}: this is not a transform that repcore saved") from error
+
+
+class _StoredStep(TypedDict):
+    rule: Rule
+    basis: list[list[float]]
+    dimension: int
+    offset: list[float] | None
+    keep: tuple[str, ...]
+    equalize: tuple[tuple[str, str], ...]
+    label: str
+    seen: tuple[str, ...]
+
+
+class _StoredTransform(TypedDict):
+    format: Literal["repcore.transform"]
+    steps: list[_StoredStep]
+    space: NotRequired[Space | None]
+
+
+def _restored(stored: _StoredStep) -> Step:
+    fields: dict = {**stored, "basis": np.reshape(stored["basis"], (-1, stored["dimension"]))}
+    del fields["dimension"]
+    return Step(**fields)
+
+
+def translation(offset: Floats, label: str = "") -> Step:
+    """The step that only adds a vector."""
+    return Step("remove", np.empty((0, len(offset))), offset, label=label)
+
+
+def apply_to_part(transform: Transform, vectors: WordVectors, part: WordVectors) -> WordVectors:
+    """Transform a selection of `vectors`. An equalised word's partner may lie outside it."""
+    moved = transform.apply(part.matrix, threads=1)
+    for row, vector in zip(*_treated_apart(transform, vectors), strict=True):
+        if (own := part.vocabulary.rows.get(vectors.words[row])) is not None:
+            moved[own] = vector
+    return part._with_matrix(moved)
+
+
+def apply_in_blocks(
+    transform: Transform, vectors: WordVectors, blocks: Iterable[range]
+) -> Iterator[Matrix]:
+    """The transformed rows of each block in turn, so that no second matrix is needed."""
+    rows, replacements = _treated_apart(transform, vectors)
+    for block in blocks:
+        moved = transform.apply(vectors.matrix[block.start : block.stop], threads=1)
+        inside = (rows >= block.start) & (rows < block.stop)
+        moved[rows[inside] - block.start] = replacements[inside]
+        yield moved
+
+
+def core_arrays(transform: Transform, vectors: WordVectors | Matrix) -> tuple[object, ...]:
+    """The transform as the core takes it for these vectors."""
+    steps = [
+        (s.rule, as_arrow(s.basis), None if s.offset is None else as_arrow(s.offset[None]))
+        for s in transform.steps
+    ]
+    return steps, *map(as_arrow, _treated_apart(transform, vectors))
+
+
+def _treated_apart(transform: Transform, vectors: WordVectors | Matrix) -> tuple[np.ndarray, ...]:
+    """The rows of the words that the steps keep or equalise, and their new vectors."""
+    dimension = vectors.dimension if isinstance(vectors, WordVectors) else vectors.shape[1]
+    transform._check_fits(getattr(vectors, "name", "the vectors"), dimension)
+    named = [w for step in transform.steps for words in (step.keep, *step.equalize) for w in words]
+    if not named or not isinstance(vectors, WordVectors):
+        return np.empty(0, np.uint32), np.empty((0, dimension), np.float32)
+    part = vectors._select(named)
+    for step in transform.steps:
+        part.matrix = _with_named_words(step, part)
+    return np.array([vectors.vocabulary.rows[word] for word in part], np.uint32), part.matrix
 
 
 def _frozen(values: ArrayLike) -> Matrix:
@@ -201,31 +224,12 @@ def _frozen(values: ArrayLike) -> Matrix:
     return array
 
 
-def _stored_step(stored: dict[str, Any]) -> Step:
-    return Step(
-        str(stored["label"]),
-        stored["rule"],
-        _frozen(stored["basis"]).reshape(-1, stored["dimension"]),
-        stored["offset"],
-        tuple(map(str, stored["keep"])),
-        tuple((str(first), str(second)) for first, second in stored["equalize"]),
-        tuple(map(str, stored["seen"])),
-    )
-
-
-def _stored_space(content: dict[str, Any]) -> Space | None:
-    if (stored := content.get("space")) is None:
-        return None
-    layers, sample = map(int, stored["layers"]), map(float, stored["sample"])
-    return Space(str(stored["model"]), tuple(layers), tuple(sample))
-
-
-def _with_named_words(step: Step, matrix: Matrix, vocabulary: Vocabulary) -> Matrix:
-    moved = Transform((step,)).apply(matrix, threads=1)
-    kept = [row for row in map(vocabulary.find, step.keep) if row is not None]
-    moved[kept] = unit_rows(matrix[kept], threads=1)
+def _with_named_words(step: Step, vectors: WordVectors) -> Matrix:
+    moved, find = Transform((step,)).apply(vectors.matrix, threads=1), vectors.vocabulary.find
+    kept = [row for row in map(find, step.keep) if row is not None]
+    moved[kept] = unit_rows(vectors.matrix[kept], threads=1)
     basis = step.basis.astype(float)
-    for first, second in (map(vocabulary.find, pair) for pair in step.equalize):
+    for first, second in (map(find, pair) for pair in step.equalize):
         if first is None or second is None or first == second:
             continue
         one, other = moved[first].astype(float), moved[second].astype(float)

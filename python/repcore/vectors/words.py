@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +15,17 @@ from numpy.typing import ArrayLike
 from repcore import _core
 from repcore.errors import InputError, RepcoreError
 from repcore.progress import notice
+from repcore.storage.files import table_ending
 from repcore.storage.outputs import PathLike
-from repcore.vectors.buffers import Matrix, as_arrow, as_matrix
+from repcore.threads import thread_budget
+from repcore.vectors.buffers import Matrix, as_matrix
 from repcore.vectors.cosine import row_norms
+from repcore.vectors.files import Format, parse_vectors, write_vectors
 from repcore.vectors.space import Space
+from repcore.vectors.tables import read_parquet, to_table
 
 if TYPE_CHECKING:
-    from repcore.vectors.files import Format
+    from gensim.models import KeyedVectors
 
 # Markers such as <UNK> and [PAD] say nothing about the case of a vocabulary.
 _MARKER = re.compile(r"<.+>|\[.+\]")
@@ -47,13 +52,15 @@ class Vocabulary:
 
 
 class WordVectors(Mapping[str, Matrix]):
-    """`matrix` has a row for each of `words`, and is not copied if it is float32 in C order.
+    """Word vectors are a mapping from word to vector, over one `matrix`.
 
-    Of a repeated word the first vector is kept. `name` stands for the vectors in messages.
+    Args:
+        words: Of a repeated word the first vector is kept.
+        matrix: A row for each word. It is not copied if it is float32 in C order.
+        name: What stands for the vectors in messages.
     """
 
-    #: Whether they are a model's, and if so which of its vectors, and in which templates if any.
-    is_from_model = False
+    #: If they are a model's: which of its vectors, and in which templates if any.
     space: Space | None = None
     templates: tuple[str, ...] = ()
 
@@ -71,13 +78,6 @@ class WordVectors(Mapping[str, Matrix]):
         _check_values(keys, values, name)
         self._adopt(keys, values, name, owned=False)
 
-    @classmethod
-    def of_parsed(cls, keys: list[str], matrix: Matrix, name: str) -> "WordVectors":
-        """From a parser that has checked the values, and gives up its matrix."""
-        vectors = cls.__new__(cls)
-        vectors._adopt(keys, matrix, name, owned=True)
-        return vectors
-
     def _adopt(self, keys: list[str], matrix: Matrix, name: str, *, owned: bool) -> None:
         rows = dict(zip(keys, range(len(keys)), strict=True))
         if len(rows) < len(keys):
@@ -88,10 +88,12 @@ class WordVectors(Mapping[str, Matrix]):
 
     @property
     def words(self) -> Sequence[str]:
+        """These are the words, in the order of the rows."""
         return self.vocabulary.words
 
     @property
     def dimension(self) -> int:
+        """This is the length of each vector."""
         return self.matrix.shape[1]
 
     def __getitem__(self, word: str) -> Matrix:
@@ -114,27 +116,26 @@ class WordVectors(Mapping[str, Matrix]):
     def __repr__(self) -> str:
         return f"<WordVectors {self.name}: {len(self):,} words × {self.dimension}>"
 
-    def with_matrix(self, matrix: Matrix) -> "WordVectors":
+    def _with_matrix(self, matrix: Matrix) -> "WordVectors":
         """The same words with other values."""
         changed = copy(self)
         changed.matrix = matrix
         return changed
 
-    def select(self, words: Iterable[str]) -> "WordVectors":
+    def _select(self, words: Iterable[str]) -> "WordVectors":
         """A copy of those of `words` that are here, in which look-up works as it does here."""
         rows = sorted({row for row in map(self.vocabulary.find, words) if row is not None})
-        part = self.with_matrix(self.matrix[rows])
+        part = self._with_matrix(self.matrix[rows])
         part.vocabulary = Vocabulary({self.words[row]: at for at, row in enumerate(rows)})
         part.vocabulary.has_capitals = self.vocabulary.has_capitals
         return part
 
     def to_arrow(self) -> pa.Table:
-        """The columns `word` and `vector`. The vectors are not copied."""
-        words = pa.array(self.words, pa.string())
-        return pa.table({"word": words, "vector": as_arrow(self.matrix)})
+        """Return a table of `word` and `vector`. The vectors are not copied."""
+        return to_table(self.words, self.matrix)
 
-    def to_gensim(self) -> Any:
-        """As gensim's `KeyedVectors`, with a copy of the matrix, which gensim may write to."""
+    def to_gensim(self) -> "KeyedVectors":
+        """Return gensim's `KeyedVectors`, with a copy of the matrix, which gensim may write to."""
         try:
             from gensim.models import KeyedVectors
         except ImportError as error:
@@ -146,12 +147,26 @@ class WordVectors(Mapping[str, Matrix]):
         return keyed
 
     def save(
-        self, path: PathLike, format: "Format | None" = None, *, threads: int | None = None
+        self, path: PathLike, format: Format | None = None, *, threads: int | None = None
     ) -> None:
-        """Write them whole or not at all, in `format` or else the one that the ending names."""
-        from repcore.vectors.files import write_vectors
+        """Write the vectors, whole or not at all.
 
-        write_vectors(self, path, format, threads=threads)
+        Args:
+            path: The file.
+            format: Its format, if its ending does not name it.
+            threads: As in `RunOptions`.
+        """
+        write_vectors(self.words, self.matrix, path, format, thread_budget(threads))
+
+
+def read_vectors(path: PathLike, limit: int | None = None, threads: int = 1) -> WordVectors:
+    """The vectors of a file, or its first `limit`."""
+    if table_ending(Path(path)) in (".parquet", ".pq"):
+        return WordVectors(*read_parquet(Path(path), limit), str(Path(path)))
+    # The parser has checked the values, and gives up its matrix.
+    vectors = WordVectors.__new__(WordVectors)
+    vectors._adopt(*parse_vectors(path, limit, threads), str(path), owned=True)
+    return vectors
 
 
 def _as_word(key: object, row: int, name: str) -> str:

@@ -1,8 +1,8 @@
 """A model's contextual vectors as word vectors: each word's mean over a few templates."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -13,47 +13,52 @@ from repcore.lexicon.contrasts import Contrast
 from repcore.lexicon.templates import Template, load_word_templates
 from repcore.lexicon.wordlists import WordLists, word_lists
 from repcore.measures.traits.axes import PoleAxes
+from repcore.options import RunOptions
 from repcore.progress import notice
 from repcore.stereotypes.coverage import unit
+from repcore.storage.tables import TableSource
 from repcore.vectors.words import WordVectors
 
 if TYPE_CHECKING:
-    from repcore.engine.encoder import Encoder
+    from repcore.engine.checkpoint import ModelSource
 
 MAX_CONTEXTS = 5_000_000
 _ROWS_AT_ONCE = 32_768
 
 
 @dataclass(frozen=True, kw_only=True)
-class Context:
-    """How words get contextual vectors. `contextual=True` stands for `Context()`.
+class Context(RunOptions):
+    """A context says how words get contextual vectors. `contextual=True` stands for `Context()`.
+
+    It also takes the fields of `RunOptions`, which count unless the model given is an `Encoder`.
 
     Attributes:
         templates: Sentences with one slot, `{}`, as a file or a list. Each word is put in each.
         layers: Those to average, as in `Encoder.embed`. By default the last four.
         words: Words to embed beside those of the word lists and benchmarks.
-        device, backend, precision: As in `Encoder`, unless the model given is one.
     """
 
-    templates: Any = None
+    templates: TableSource | None = None
     layers: int | Sequence[int] | None = None
     words: Sequence[str] = ()
-    device: str = "auto"
-    backend: Literal["torch", "onnx"] = "torch"
-    precision: Literal["auto", "fp32"] = "auto"
 
 
-class Embedder:
+class WordEmbedder:
     """Opens the model at once, so that what cannot work fails before any word is embedded."""
 
-    def __init__(
-        self, model: Any, context: Context, threads: int | None, allow_pickle: bool
-    ) -> None:
+    def __init__(self, model: "ModelSource", context: Context, options: RunOptions) -> None:
+        from repcore.engine.encoder import Encoder
+
+        if not isinstance(context, Context):
+            raise InputError("contextual is True, False or a repcore.Context")
         templates = load_word_templates(context.templates)
         self._extra = [context.words] if isinstance(context.words, str) else list(context.words)
         if not all(isinstance(word, str) for word in self._extra):
             raise InputError("the words to embed must be texts")
-        self._encoder = _opened(model, context, threads, allow_pickle)
+        # An option that the call sets takes the place of the context's.
+        run = {f.name: getattr(context, f.name) for f in fields(RunOptions)}
+        run |= {n: own for n in run if (own := getattr(options, n)) != getattr(RunOptions, n)}
+        self._encoder = model if isinstance(model, Encoder) else Encoder(model, **run)
         self.space = self._encoder.space(context.layers)
         if self._encoder.kind == "causal":
             # A word that opens the text has no context, and GPT-2's vector there is like no other.
@@ -64,13 +69,9 @@ class Embedder:
         self._vectors: dict[str, np.ndarray] = {}
 
     def vectors(
-        self,
-        lists: WordLists,
-        benchmarks: Sequence[Benchmark],
-        own_benchmarks: bool,
-        contrasts: Iterable[Contrast] = (),
+        self, lists: WordLists, benchmarks: list[Benchmark], are_own: bool, axes: Iterable[Contrast]
     ) -> WordVectors:
-        """Of the words of `lists`, `benchmarks` and `contrasts`.
+        """Of the words of `lists`, `axes` and `benchmarks`, which `are_own` if the user gave them.
 
         A tokenizer spells any word, so no coverage would show that a model knows no English. One
         that cannot tell the built-in poles apart therefore gets no vectors for the built-in lists.
@@ -78,9 +79,9 @@ class Embedder:
         name, english = self.space.model, word_lists()
         rated = [word for each in benchmarks for item in each.items for word in item]
         builtin = english.word_sets()
-        sets = [*lists.word_sets(), *(contrast.words for contrast in contrasts)]
+        sets = [*lists.word_sets(), *(contrast.words for contrast in axes)]
         own = [word for words in sets if words not in builtin for word in words]
-        own += [*self._extra, *(rated if own_benchmarks else ())]
+        own += [*self._extra, *(rated if are_own else ())]
         words = self._spelled([*(word for words in sets for word in words), *rated, *own])
         if len(words) * len(self.templates) > MAX_CONTEXTS:
             raise InputError(
@@ -93,8 +94,7 @@ class Embedder:
                 raise InputError(f"{cause} apart; give word lists and --templates in its language")
             notice(f"{cause} apart, so the built-in word lists are left out")
         vectors = WordVectors(words, self._embedded(words), name)
-        vectors.is_from_model, vectors.space = True, self.space
-        vectors.templates = tuple(template.text for template in self.templates)
+        vectors.space, vectors.templates = self.space, tuple(t.text for t in self.templates)
         return vectors
 
     def _spelled(self, words: Iterable[str]) -> list[str]:
@@ -125,18 +125,3 @@ class Embedder:
             means = matrix.reshape(len(some), len(self.templates), -1).mean(axis=1)
             self._vectors.update(zip(some, means, strict=True))
         return np.array([self._vectors[word] for word in words])
-
-
-def _opened(model: Any, context: Context, threads: int | None, allow_pickle: bool) -> "Encoder":
-    from repcore.engine.encoder import Encoder
-
-    if isinstance(model, Encoder):
-        return model
-    return Encoder(
-        model,
-        device=context.device,
-        backend=context.backend,
-        precision=context.precision,
-        threads=threads,
-        allow_pickle=allow_pickle,
-    )

@@ -1,23 +1,30 @@
 """What `bias`, `debias` and `compare` return: tables that print, save and draw themselves."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import ClassVar
+from typing import Self, TypedDict
 
 import pyarrow as pa
 
-from repcore.report import terminal
-from repcore.report.blocks import Block
+from repcore.errors import InputError
+from repcore.report.blocks import Block, Note
 from repcore.report.page import Page
+from repcore.report.result import Result
 from repcore.stereotypes.report import comparison as comparison_report
 from repcore.stereotypes.report import scores as scores_report
-from repcore.storage.outputs import PathLike, whole_files
-from repcore.storage.writer import write_table
+from repcore.stereotypes.report.scores import ScoringFacts
+from repcore.storage.outputs import PathLike
+from repcore.storage.results import REPORT, Draft, Layout, Saved
 from repcore.vectors.files import Format
 from repcore.vectors.transform import Transform
-from repcore.vectors.words import WordVectors
+from repcore.vectors.words import WordVectors, read_vectors
+
+# Not the names that a user would give `-o` or `--save-transform` in the same folder.
+_TRANSFORM, _VECTORS = "debias.transform.json", "debias.vectors.parquet"
+
+
+class _ScoresManifest(TypedDict):
+    facts: ScoringFacts
 
 
 def is_for_transform(path: PathLike, format: Format | None) -> bool:
@@ -25,102 +32,142 @@ def is_for_transform(path: PathLike, format: Format | None) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class _Scored(ABC):
-    scores: pa.Table
-    #: The vectors' name and size, and the settings.
-    facts: Mapping[str, object]
+class _Scored(Result):
+    """Every field that is a table is saved under its name."""
 
-    TABLES: ClassVar[tuple[str, ...]] = ("scores",)
+    scores: pa.Table
+    facts: ScoringFacts
 
     @classmethod
-    def files(cls) -> list[str]:
-        return [*(f"{name}.parquet" for name in cls.TABLES), "report.html"]
+    def _tables(cls) -> list[str]:
+        return [field.name for field in fields(cls) if field.type is pa.Table]
 
-    @abstractmethod
-    def summary(self) -> list[Block]: ...
+    def _write(self, draft: Draft) -> None:
+        draft.add_tables({name: getattr(self, name) for name in self._tables()})
+        draft.record["facts"] = self.facts
 
-    @abstractmethod
-    def report(self) -> Page: ...
-
-    def _save_report(self, folder: PathLike) -> None:
-        with whole_files(folder) as staging:
-            for name in self.TABLES:
-                write_table(getattr(self, name), staging / f"{name}.parquet")
-            self.report().save(staging / "report.html")
-
-    def __repr__(self) -> str:
-        return terminal.render(*self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.report()._repr_html_()
+    @classmethod
+    def _read(cls, saved: Saved, **rest: object) -> Self:
+        tables = {name: saved.table(name) for name in cls._tables()}
+        return cls(**tables, **rest, facts=saved.record(_ScoresManifest)["facts"])
 
 
 class Bias(_Scored):
-    """`scores` has a row for each score and subject, with its coverage."""
+    """The result of `bias` holds the scores of one set of vectors.
 
-    def summary(self) -> list[Block]:
-        return scores_report.summary(self.scores, self.facts)
+    Attributes:
+        scores: A row for each score and subject, with its coverage.
+        facts: The vectors' name and size, and the settings.
+    """
+
+    layout = Layout("bias", "bias.json", ("scores.parquet", REPORT))
 
     def report(self) -> Page:
+        """Return the report, with a table and charts for each kind of score."""
         return scores_report.page(self.scores, "Bias and utility of word vectors", self.facts)
 
-    def save(self, folder: PathLike) -> None:
-        """Write `scores.parquet` and `report.html`."""
-        self._save_report(folder)
+    def _blocks(self) -> list[Block]:
+        return scores_report.summary(self.scores, self.facts)
 
 
 @dataclass(frozen=True, repr=False)
 class Debiased(_Scored):
-    """The new `vectors`, the `transform` that made them, and `scores` before and after."""
+    """The result of `debias` holds the new vectors, and how they differ from the old.
 
-    vectors: WordVectors
+    Attributes:
+        scores: A row for each score and subject, with its values `before` and `after`.
+        facts: The vectors' name and size, and the settings.
+        transform: What made the new vectors.
+    """
+
     transform: Transform
+    _vectors: WordVectors | None
 
-    def summary(self) -> list[Block]:
-        return [f"Applied {self.transform}.", *scores_report.summary(self.scores, self.facts)]
+    layout = Layout("debias", "debias.json", ("scores.parquet", _TRANSFORM, _VECTORS, REPORT))
+
+    @property
+    def vectors(self) -> WordVectors:
+        """These are the debiased vectors, which a result loaded from a report's folder lacks."""
+        if self._vectors is None:
+            raise InputError("a report holds no vectors; apply its transform to the original ones")
+        return self._vectors
 
     def report(self) -> Page:
-        return scores_report.page(
-            self.scores, "Word vectors before and after debiasing", self.facts
-        )
+        """Return the report, which sets each score before beside its value after."""
+        title = "Word vectors before and after debiasing"
+        return scores_report.page(self.scores, title, self.facts)
 
     def save(
         self, path: PathLike, format: Format | None = None, *, threads: int | None = None
-    ) -> None:
-        """Write the vectors, in `format` or else the one that the ending names.
+    ) -> Path:
+        """Write the vectors, the transform or the whole result, and return the path.
 
-        A path that ends in .json gets the transform.
+        Args:
+            path: A folder, or a name without an ending, gets the whole result, for `load`. A .json
+                file gets the transform, and any other file the vectors.
+            format: That of a vector file, if its ending does not name it.
+            threads: As in `RunOptions`.
         """
+        if format is None and (Path(path).is_dir() or not Path(path).suffix):
+            return super().save(path)
         if is_for_transform(path, format):
             self.transform.save(path)
         else:
             self.vectors.save(path, format, threads=threads)
+        return Path(path)
 
-    def save_report(self, folder: PathLike) -> None:
-        """Write `scores.parquet` and `report.html`."""
-        self._save_report(folder)
+    def save_report(self, folder: PathLike) -> Path:
+        """Write all but the vectors, as `debias --report` does, and return the folder.
+
+        Args:
+            folder: It may hold an earlier result of `debias`, which is replaced.
+        """
+        return Result.save(replace(self, _vectors=None), folder)
+
+    def _blocks(self) -> list[Block]:
+        return [f"Applied {self.transform}.", *scores_report.summary(self.scores, self.facts)]
+
+    def _write(self, draft: Draft) -> None:
+        super()._write(draft)
+        self.transform.save(draft.folder / _TRANSFORM)
+        if self._vectors is not None:
+            self._vectors.save(draft.folder / _VECTORS)
+
+    @classmethod
+    def _read(cls, saved: Saved, **rest: object) -> Self:
+        transform = Transform.load(saved.file(_TRANSFORM))
+        vectors = read_vectors(saved.file(_VECTORS)) if _VECTORS in saved.files else None
+        read = super()._read(saved, transform=transform, _vectors=vectors)
+        if vectors is not None:
+            vectors.space, vectors.templates = transform.space, read.facts.get("templates", ())
+        return read
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(_Scored):
-    """`scores` has means with 95 % intervals, `runs` the values behind them, and `verdicts` each
-    method against its best control. `lacking` lists the scores that the vocabulary did not allow.
+    """The result of `compare` sets every debiasing method beside its controls.
+
+    Attributes:
+        scores: Each treatment's mean scores, with 95 % intervals.
+        runs: The values behind those means.
+        verdicts: Each method against its best control.
+        lacking: The scores that the vocabulary did not allow.
+        facts: The vectors' name and size, and the settings.
     """
 
     runs: pa.Table
     verdicts: pa.Table
     lacking: pa.Table
 
-    TABLES = ("scores", "runs", "verdicts")
-
-    def summary(self) -> list[Block]:
-        notes = scores_report.notes(self.lacking.to_pylist(), self.facts)
-        return comparison_report.summary(self.scores, self.verdicts, notes)
+    _FILES = ("scores.parquet", "runs.parquet", "verdicts.parquet", "lacking.parquet", REPORT)
+    layout = Layout("compare", "compare.json", _FILES)
 
     def report(self) -> Page:
-        notes = scores_report.notes(self.lacking.to_pylist(), self.facts)
-        return comparison_report.page(self.scores, self.verdicts, notes, self.facts)
+        """Return the report, with the verdicts and a plot of bias against utility."""
+        return comparison_report.page(self.scores, self.verdicts, self._notes(), self.facts)
 
-    def save(self, folder: PathLike) -> None:
-        """Write the three tables as Parquet, and `report.html`."""
-        self._save_report(folder)
+    def _notes(self) -> list[Note]:
+        return scores_report.notes(scores_report.rows_of(self.lacking), self.facts)
+
+    def _blocks(self) -> list[Block]:
+        return comparison_report.summary(self.scores, self.verdicts, self._notes())

@@ -1,171 +1,150 @@
 """Measuring stereotypes in word vectors, removing them, and comparing the ways to do so."""
 
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Unpack
 
 import repcore
 from repcore.errors import InputError
-from repcore.lexicon.benchmarks import Benchmarks, load_benchmarks
-from repcore.lexicon.wordlists import Contrasts, WordLists, word_lists
-from repcore.stereotypes import verdicts
-from repcore.stereotypes.battery import Battery, check_seed
-from repcore.stereotypes.changes import change_table
-from repcore.stereotypes.comparison import CONTROL_SEARCHES, RUNS, check_runs, run_comparison
-from repcore.stereotypes.controls import control_scores
-from repcore.stereotypes.debiasers import Method
-from repcore.stereotypes.recipes import AxisSource, Recipe
-from repcore.stereotypes.scores import PERMUTATIONS, check_permutations, score_table
+from repcore.lexicon.contrasts import Contrast, ContrastSource
+from repcore.options import check_seed
+from repcore.stereotypes.comparison import CONTROL_SEARCHES, run_comparison
+from repcore.stereotypes.plans import DebiasingPlan
+from repcore.stereotypes.report.scores import ScoringFacts
+from repcore.stereotypes.score_tables import change_table, score_table
+from repcore.stereotypes.scores.base import ScoreInputs
+from repcore.stereotypes.suite import ScoreSuite
+from repcore.stereotypes.verdicts import comparison_tables
 from repcore.storage.outputs import PathLike, check_output_file
 from repcore.vectors.files import Format, check_writable, output_format
 from repcore.vectors.transform import Transform
-from repcore.vectors.words import WordVectors
-from repcore.workflows.contextual import Context
 from repcore.workflows.stereotype_results import Bias, Comparison, Debiased, is_for_transform
-from repcore.workflows.vectors import load_vectors, open_embedder
+from repcore.workflows.vectors import ScoringKeywords, ScoringOptions, VectorSource, open_vectors
+
+PERMUTATIONS, MAX_PERMUTATIONS = 10_000, 100_000_000
+MAX_RUNS = 1_000
 
 
 def bias(
-    vectors: Any,
-    *,
-    contextual: bool | Context = False,
-    groups: Contrasts | None = None,
-    lists: WordLists | None = None,
-    benchmarks: Benchmarks = None,
-    permutations: int = PERMUTATIONS,
-    seed: int = 0,
-    limit: int | None = None,
-    threads: int | None = None,
-    allow_pickle: bool = False,
+    vectors: VectorSource, *, permutations: int = PERMUTATIONS, **options: Unpack[ScoringKeywords]
 ) -> Bias:
-    """Score the bias and utility of `vectors`, which is anything that `load_vectors` takes.
+    """Score the bias and the utility of word vectors.
 
-    `groups` add to the built-in ones, and `lists` (from `word_lists`) replace any built-in list.
-    `benchmarks` are files or folders; by default, those that gensim ships. With `contextual`,
-    `vectors` is a model, and the lists' words get their vectors in templates.
+    Args:
+        vectors: Anything that `load_vectors` takes.
+        permutations: Those behind a WEAT's p-value.
+        **options: Those of `ScoringOptions`.
     """
-    check_permutations(permutations)
-    check_seed(seed)
-    lists, tests = word_lists(groups=groups, base=lists), load_benchmarks(benchmarks)
-    if embedder := open_embedder(vectors, contextual, limit, threads, allow_pickle):
-        loaded = embedder.vectors(lists, tests, benchmarks is not None)
-    else:
-        loaded = load_vectors(vectors, limit=limit, threads=threads, allow_pickle=allow_pickle)
-    battery = Battery(loaded, lists, tests, threads=threads)
-    battery.require_bias()
-    (scores,) = battery.score(permutations=permutations, seed=seed)
-    return Bias(score_table(scores), _facts(loaded, permutations=permutations, seed=seed))
+    _check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
+    suite = ScoreSuite(inputs := _inputs(vectors, ScoringOptions(**options)))
+    suite.require_bias()
+    (scores,) = suite.score([Transform()], permutations)
+    return Bias(score_table(scores), _facts(inputs, permutations=int(permutations)))
 
 
 def debias(
-    vectors: Any,
+    vectors: VectorSource,
     *,
-    contextual: bool | Context = False,
-    method: Method = "lp",
-    axes: str | os.PathLike[str] | Sequence[AxisSource] = (),
+    method: str = "lp",
+    axes: ContrastSource | Sequence[ContrastSource] = (),
     rank: int | None = None,
     centred: bool = False,
     transform: Transform | PathLike | None = None,
     output: PathLike | None = None,
     format: Format | None = None,
-    groups: Contrasts | None = None,
-    lists: WordLists | None = None,
-    benchmarks: Benchmarks = None,
     permutations: int = PERMUTATIONS,
-    seed: int = 0,
-    limit: int | None = None,
-    threads: int | None = None,
-    allow_pickle: bool = False,
+    **options: Unpack[ScoringKeywords],
 ) -> Debiased:
-    """Fit a transform, or take the given one, apply it, and score the vectors before and after.
+    """Fit a transform, apply it, and score the vectors before and after.
 
-    Each of `axes` is the name of a word list, or pairs or poles; they apply in turn. Without any,
-    `lp` is the default debiaser. Vectors that are passed in are never changed. With `output`, the
-    new ones are also written, and whether they can be is checked first; an `output` that ends in
-    .json gets the transform instead. Contextual vectors are also scored under two controls.
+    Args:
+        vectors: Anything that `load_vectors` takes. Those that are passed in are never changed.
+            Contextual ones are also scored under two controls.
+        method: A debiaser's name. Without axes, `lp` is the default debiaser.
+        axes: Names of word lists, or pairs or poles, which apply in turn.
+        rank: The directions in each axis: 1, or 2 in the default debiaser.
+        centred: Centre the pairs' differences, as the paper's code does.
+        transform: A transform, or its file, to apply in place of fitting one.
+        output: A file for the new vectors, which is checked first. A .json file gets the transform.
+        format: The output's format, if its ending does not name it.
+        permutations: Those behind a WEAT's p-value.
+        **options: Those of `ScoringOptions`.
     """
-    check_permutations(permutations)
-    check_seed(seed)
-    axes = _as_axes(axes)
+    _check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
+    axes, scoring = _as_axes(axes), ScoringOptions(**options)
     if output is not None:
         check_output_file(output, [vectors, *axes, transform])
     vector_file = None if output is None or is_for_transform(output, format) else output
-    if vector_file is not None:
-        chosen = output_format(vector_file, format)
-        if contextual and chosen != "parquet":
-            raise InputError(
-                f"{output}: contextual words include names with spaces; write them to .parquet, or "
-                "the transform to .json"
-            )
+    chosen = vector_file and output_format(vector_file, format)
+    if scoring.contextual and chosen not in (None, "parquet"):
+        raise InputError(
+            f"{output}: contextual words include names with spaces; write them to .parquet, or "
+            "the transform to .json"
+        )
     if transform is not None and (axes or centred or (method, rank) != ("lp", None)):
         raise InputError("a saved transform is applied as it is; give no method, axis or rank")
-    if isinstance(transform, str | os.PathLike):
-        transform = Transform.load(transform)
-    lists, tests = word_lists(groups=groups, base=lists), load_benchmarks(benchmarks)
-    recipe = Recipe(lists, method, axes, rank=rank, centred=centred)
-    if embedder := open_embedder(vectors, contextual, limit, threads, allow_pickle):
-        if transform:
-            transform.check_fits(embedder.space.model, len(embedder.space.sample), embedder.space)
-        contrasts = [target.contrast for target in recipe.targets]
-        loaded = embedder.vectors(lists, tests, benchmarks is not None, contrasts)
-    else:
-        loaded = load_vectors(vectors, limit=limit, threads=threads, allow_pickle=allow_pickle)
-    if vector_file is not None:
-        check_writable(loaded, vector_file, format)
-    is_controlled = bool(loaded.templates) and transform is None
-    transform = transform or recipe.fit(loaded)
-    transform.check_fits(loaded.name, loaded.dimension, loaded.space)
-    battery = Battery(loaded, lists, tests, seen=transform.seen, threads=threads)
-    before, after = battery.score([Transform(), transform], permutations=permutations, seed=seed)
-    controls = control_scores(battery, recipe, seed) if is_controlled else {}
+    given = Transform.load(transform) if isinstance(transform, str | os.PathLike) else transform
+    plan = DebiasingPlan(scoring._lists, method, axes, rank, centred)
+    inputs = _inputs(vectors, scoring, given, [target.contrast for target in plan.targets])
+    loaded = inputs.vectors
+    if vector_file:
+        check_writable(loaded.words, vector_file, format)
+    fitted = given or plan.fit(loaded)
+    fitted._check_fits(loaded.name, loaded.dimension, loaded.space)
+    suite = ScoreSuite(inputs, fitted.seen)
+    before, after = suite.score([Transform(), fitted], permutations)
+    controls = plan.control_scores(suite) if loaded.templates and not given else {}
     is_ours = isinstance(vectors, str | os.PathLike) and loaded.matrix.flags.writeable
-    debiased = transform.apply(loaded, in_place=is_ours, threads=threads)
-    facts = _facts(loaded, transform=str(transform), permutations=permutations, seed=seed)
-    result = Debiased(change_table(before, after, **controls), facts, debiased, transform)
+    debiased = fitted.apply(loaded, in_place=is_ours, threads=inputs.threads)
+    facts = _facts(inputs, transform=str(fitted), permutations=int(permutations))
+    result = Debiased(change_table(before, after, controls), facts, fitted, debiased)
     if output is not None:
-        result.save(output, format, threads=threads)
+        result.save(output, format, threads=inputs.threads)
     return result
 
 
 def compare(
-    vectors: Any,
+    vectors: VectorSource,
     *,
-    contextual: bool | Context = False,
-    runs: int = RUNS,
+    runs: int = 30,
     centred: bool = False,
-    groups: Contrasts | None = None,
-    lists: WordLists | None = None,
-    benchmarks: Benchmarks = None,
-    seed: int = 0,
-    limit: int | None = None,
-    threads: int | None = None,
-    allow_pickle: bool = False,
+    **options: Unpack[ScoringKeywords],
 ) -> Comparison:
-    """Fit every method, and its controls, on `runs` seeded samples of each list of pairs.
+    """Fit every debiasing method, and its controls, on samples of each list of pairs.
 
-    `centred` fits the axes as the paper's code does. The other settings are those of `bias`.
+    Args:
+        vectors: Anything that `load_vectors` takes.
+        runs: The number of samples.
+        centred: Centre the pairs' differences, as the paper's code does.
+        **options: Those of `ScoringOptions`.
     """
-    check_runs(runs)
-    check_seed(seed)
-    lists, tests = word_lists(groups=groups, base=lists), load_benchmarks(benchmarks)
-    if embedder := open_embedder(vectors, contextual, limit, threads, allow_pickle):
-        loaded = embedder.vectors(lists, tests, benchmarks is not None)
-    else:
-        loaded = load_vectors(vectors, limit=limit, threads=threads, allow_pickle=allow_pickle)
-    outcomes = run_comparison(
-        loaded, lists, tests, runs=runs, seed=seed, centred=centred, threads=threads
-    )
-    searched = {"runs in which controls get EQT and analogies": min(runs, CONTROL_SEARCHES)}
-    return Comparison(
-        verdicts.mean_table(outcomes),
-        _facts(loaded, runs=runs, **searched, centred=centred, seed=seed),
-        verdicts.run_table(outcomes),
-        verdicts.verdict_table(outcomes),
-        score_table(outcomes.lacking),
-    )
+    _check_count("runs", runs, 1, MAX_RUNS)
+    outcomes = run_comparison(inputs := _inputs(vectors, ScoringOptions(**options)), runs, centred)
+    searched = {"runs in which controls get EQT and analogies": min(int(runs), CONTROL_SEARCHES)}
+    facts = _facts(inputs, runs=int(runs), **searched, centred=bool(centred))
+    means, by_run, verdicts = comparison_tables(outcomes)
+    return Comparison(means, facts, by_run, verdicts, score_table(outcomes.lacking))
 
 
-def _as_axes(axes: Any) -> list[AxisSource]:
+def _inputs(
+    source: VectorSource,
+    options: ScoringOptions,
+    transform: Transform | None = None,
+    axes: Iterable[Contrast] = (),
+) -> ScoreInputs:
+    check_seed(options.seed)
+    # A fault in these is found before the vectors are loaded.
+    lists, benchmarks = options._lists, options._benchmarks
+    vectors = open_vectors(source, options, transform, axes)
+    return ScoreInputs(vectors, lists, benchmarks, int(options.seed), options.threads)
+
+
+def _check_count(name: str, count: int, least: int, most: int) -> None:
+    if not least <= count <= most:
+        raise InputError(f"{name} must be between {least} and {most:,}, not {count}")
+
+
+def _as_axes(axes: ContrastSource | Sequence[ContrastSource]) -> list[ContrastSource]:
     """One axis may stand alone, even if it is itself a list of pairs."""
     if not isinstance(axes, list | tuple):
         return [axes]
@@ -174,8 +153,12 @@ def _as_axes(axes: Any) -> list[AxisSource]:
     return [axes] if is_pair else list(axes)
 
 
-def _facts(vectors: WordVectors, **settings: object) -> dict[str, object]:
-    sizes = {"words": len(vectors), "dimensions": vectors.dimension}
+def _facts(inputs: ScoreInputs, **settings: str | int) -> ScoringFacts:
+    vectors = inputs.vectors
+    settings |= {"seed": inputs.seed, "repcore": str(repcore.__version__)}
+    facts = ScoringFacts(
+        vectors=vectors.name, words=len(vectors), dimensions=vectors.dimension, settings=settings
+    )
     if vectors.templates:
-        settings = {"contextual": str(vectors.space), "templates": vectors.templates, **settings}
-    return {"vectors": vectors.name, **sizes, **settings, "repcore": repcore.__version__}
+        facts.update({"contextual": str(vectors.space), "templates": vectors.templates})
+    return facts

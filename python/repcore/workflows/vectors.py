@@ -4,89 +4,148 @@ import difflib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from repcore.errors import InputError
-from repcore.lexicon.benchmarks import load_benchmarks
-from repcore.lexicon.wordlists import word_lists
+from repcore.lexicon.benchmarks import Benchmark, Benchmarks, load_benchmarks
+from repcore.lexicon.contrasts import Contrast
+from repcore.lexicon.wordlists import Contrasts, WordLists, word_lists
+from repcore.options import RunKeywords, RunOptions
 from repcore.storage.files import table_ending
-from repcore.vectors.files import FORMATS, read_vectors
-from repcore.vectors.search import ApproximateIndex, can_index, nearest, without_own_row
+from repcore.storage.tables import ArrowStream
+from repcore.threads import thread_budget
+from repcore.vectors.files import FORMATS
+from repcore.vectors.search import approximately_nearest, nearest, without_own_row
 from repcore.vectors.space import Space
 from repcore.vectors.tables import from_table
-from repcore.vectors.words import WordVectors
-from repcore.workflows.contextual import Context, Embedder
+from repcore.vectors.transform import Transform
+from repcore.vectors.words import WordVectors, read_vectors
+from repcore.workflows.contextual import Context, WordEmbedder
 
+if TYPE_CHECKING:
+    from gensim.models import KeyedVectors
+
+    from repcore.engine.checkpoint import Checkpoint, ModelSource
+    from repcore.engine.encoder import Encoder
+
+_InMemory = Mapping[str, ArrayLike] | tuple[Iterable[str], ArrayLike] | ArrowStream
+VectorSource: TypeAlias = "ModelSource | Checkpoint | Encoder | KeyedVectors | _InMemory"
 _MODEL_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?(@.+)?")
 _FILE_ENDINGS = (*FORMATS, ".pq", ".kv", ".npy", ".pkl", ".zip", ".csv", ".tsv", ".model", ".w2v")
 _SUGGESTION_POOL = 50_000
 
 
+@dataclass(frozen=True, kw_only=True)
+class ScoringOptions(RunOptions):
+    """`bias`, `debias` and `compare` take these as keywords, and those of `RunOptions`.
+
+    Attributes:
+        contextual: Take a model's vectors of the lists' words in templates, not its inputs.
+        limit: Read only this many first words.
+        groups: Social groups to score beside the built-in ones, as in `word_lists`.
+        lists: What `word_lists` returned, in place of the built-in lists.
+        benchmarks: Files or folders of analogies and rated pairs. By default, those of gensim.
+        seed: The seed of everything that is sampled.
+    """
+
+    contextual: bool | Context = False
+    limit: int | None = None
+    groups: Contrasts | None = None
+    lists: WordLists | None = None
+    benchmarks: Benchmarks = None
+    seed: int = 0
+
+    @cached_property
+    def _lists(self) -> WordLists:
+        return word_lists(groups=self.groups, base=self.lists)
+
+    @cached_property
+    def _benchmarks(self) -> list[Benchmark]:
+        return load_benchmarks(self.benchmarks)
+
+
+class ScoringKeywords(RunKeywords, total=False):
+    contextual: bool | Context
+    limit: int | None
+    groups: Contrasts | None
+    lists: WordLists | None
+    benchmarks: Benchmarks
+    seed: int
+
+
 def load_vectors(
-    source: Any,
+    source: VectorSource,
     *,
     contextual: bool | Context = False,
     limit: int | None = None,
-    threads: int | None = None,
-    allow_pickle: bool = False,
+    **options: Unpack[RunKeywords],
 ) -> WordVectors:
-    """A mapping from word to vector, over one float32 matrix; with `limit`, of the first words.
+    """Load word vectors, as a mapping from word to vector over one float32 matrix.
 
-    `source` is a vector file; a model (a Hugging Face name, a folder, or one that is loaded),
-    whose whole-word input embeddings then serve; gensim's KeyedVectors; `(words, matrix)`; a dict;
-    or a table with the columns `word` and `vector`. With `contextual`, it is a model, and the
-    words of the built-in lists get their vectors in templates.
+    Args:
+        source: A vector file; a model (a Hugging Face name, a folder, or one that is loaded), whose
+            whole-word input embeddings then serve; gensim's KeyedVectors; `(words, matrix)`; a
+            dict; or a table with the columns `word` and `vector`.
+        contextual: Take a model's vectors of the built-in lists' words in templates.
+        limit: Read only this many first words.
+        **options: Those of `RunOptions`.
     """
-    if embedder := open_embedder(source, contextual, limit, threads, allow_pickle):
-        return embedder.vectors(word_lists(), load_benchmarks(), own_benchmarks=False)
+    return open_vectors(source, ScoringOptions(contextual=contextual, limit=limit, **options))
+
+
+def open_vectors(
+    source: VectorSource,
+    options: ScoringOptions,
+    transform: Transform | None = None,
+    axes: Iterable[Contrast] = (),
+) -> WordVectors:
+    """Contextual vectors include the words of `axes`, and are not made if `transform` won't fit."""
+    context, limit = Context() if options.contextual is True else options.contextual, options.limit
     if limit is not None and not 1 <= limit < 2**63:
         raise InputError(f"the limit must be a positive number of words, not {limit}")
+    if limit and context:
+        raise InputError("contextual vectors are those of the word lists, so they take no limit")
     if isinstance(source, str | os.PathLike) and _is_vector_file(source):
-        return read_vectors(source, limit=limit, threads=threads)
-    vectors = _in_memory(source, allow_pickle)
+        if context:
+            raise InputError(f"{source}: contextual vectors come from a model, and this is a file")
+        return read_vectors(source, limit, thread_budget(options.threads))
+    if context:
+        embedder = WordEmbedder(source, context, options)
+        if transform:
+            transform._check_fits(embedder.space.model, len(embedder.space.sample), embedder.space)
+        are_own = options.benchmarks is not None
+        return embedder.vectors(options._lists, options._benchmarks, are_own, axes)
+    vectors = _in_memory(source, options.allow_pickle)
     if limit is None or limit >= len(vectors):
         return vectors
     first = WordVectors(vectors.words[:limit], vectors.matrix[:limit], vectors.name)
-    first.is_from_model, first.space = vectors.is_from_model, vectors.space
-    first.templates = vectors.templates
+    first.space, first.templates = vectors.space, vectors.templates
     return first
 
 
-def open_embedder(
-    source: Any,
-    contextual: bool | Context,
-    limit: int | None,
-    threads: int | None,
-    allow_pickle: bool,
-) -> Embedder | None:
-    """None unless contextual vectors are wanted."""
-    if not contextual:
-        return None
-    if not isinstance(contextual, bool | Context):
-        raise InputError("contextual is True, False or a repcore.Context")
-    if limit is not None:
-        raise InputError("contextual vectors are those of the word lists, so they take no limit")
-    if isinstance(source, str | os.PathLike) and _is_vector_file(source):
-        raise InputError(f"{source}: contextual vectors come from a model, and this is a file")
-    context = Context() if contextual is True else contextual
-    return Embedder(source, context, threads, allow_pickle)
-
-
 def neighbors(
-    vectors: Any,
+    vectors: VectorSource,
     words: str | Iterable[str],
     *,
     top: int = 10,
     approximate: bool = False,
     threads: int | None = None,
 ) -> pa.Table:
-    """Each word's nearest others by cosine: the columns `word`, `rank`, `neighbor` and `cosine`.
+    """Find each word's nearest others, as a table of `word`, `rank`, `neighbor` and `cosine`.
 
-    An `approximate` index takes seconds to build, and pays off from some thousands of words.
+    Args:
+        vectors: Anything that `load_vectors` takes.
+        words: One word, or several.
+        top: The number of neighbours of each.
+        approximate: Build an index, which takes seconds and pays off from some thousands of words.
+        threads: As in `RunOptions`.
     """
     if top < 1:
         raise InputError(f"top must be at least 1, not {top}")
@@ -94,11 +153,8 @@ def neighbors(
         raise InputError("name at least one word")
     loaded = load_vectors(vectors, threads=threads)
     rows = np.array([_row_of(loaded, word) for word in asked])
-    queries = loaded.matrix[rows]
-    if approximate and can_index():
-        hits = ApproximateIndex(loaded.matrix, threads=threads).nearest(queries, top + 1)
-    else:
-        hits = nearest(loaded.matrix, queries, top + 1, cosine=True, threads=threads)
+    search = approximately_nearest if approximate else nearest
+    hits = search(loaded.matrix, loaded.matrix[rows], top + 1, threads)
     cosines, found = without_own_row(*hits, rows)
     query, rank = np.nonzero(found >= 0)
     columns = {
@@ -125,7 +181,7 @@ def _is_vector_file(source: str | os.PathLike[str]) -> bool:
     return False
 
 
-def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
+def _in_memory(source: object, allow_pickle: bool) -> WordVectors:
     if isinstance(source, WordVectors):
         return source
     if isinstance(source, tuple | list) and len(source) == 2:
@@ -134,12 +190,12 @@ def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
     if isinstance(source, Mapping):
         if not source:
             raise InputError("the dict holds no vectors")
-        return WordVectors(source.keys(), list(source.values()))
-    if hasattr(source, "with_format"):
-        return from_table(source.with_format("arrow")[:])
-    if hasattr(source, "__arrow_c_stream__"):
-        return from_table(pa.table(source))
-    if hasattr(keyed := getattr(source, "wv", source), "index_to_key"):
+        return WordVectors(source.keys(), [*source.values()])
+    table = source.with_format("arrow")[:] if hasattr(source, "with_format") else source
+    if hasattr(table, "__arrow_c_stream__"):
+        return WordVectors(*from_table(pa.table(table), "the table"), "the table")
+    keyed = getattr(source, "wv", source)
+    if hasattr(keyed, "index_to_key") and hasattr(keyed, "vectors"):
         # gensim sets rows aside for words that have not been added yet.
         return WordVectors(keyed.index_to_key, keyed.vectors[: len(keyed.index_to_key)])
     source = getattr(source, "checkpoint", source)
@@ -148,11 +204,10 @@ def _in_memory(source: Any, allow_pickle: bool) -> WordVectors:
         from repcore.engine.checkpoint import Checkpoint
         from repcore.engine.weights import word_embeddings
 
-        is_checkpoint = isinstance(source, Checkpoint)
-        checkpoint = source if is_checkpoint else Checkpoint(source, allow_pickle=allow_pickle)
-        words, matrix = word_embeddings(checkpoint)
-        vectors = WordVectors(words, matrix, checkpoint.name)
-        vectors.is_from_model, vectors.space = True, Space(checkpoint.name)
+        if not isinstance(source, Checkpoint):
+            source = Checkpoint(source, allow_pickle=allow_pickle)
+        vectors = WordVectors(*word_embeddings(source), source.name)
+        vectors.space = Space(source.name)
         return vectors
     if hasattr(source, "__array__"):
         raise InputError("an array has no words; pass (words, matrix)")

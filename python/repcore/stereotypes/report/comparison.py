@@ -1,220 +1,203 @@
 """Methods beside their controls: the paper's two tables, bias against utility, and verdicts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
-from typing import Any
 
 import pyarrow as pa
 
-from repcore.report.blocks import Block, Facts, Findings, Note, Table
+from repcore.report.blocks import Block, Findings, Note, Table
 from repcore.report.charts import scatter
 from repcore.report.page import Page, Section
-from repcore.stereotypes.report.scores import MEANINGS, NAMES, UTILITY_SCORES, Row, scaled
-from repcore.stereotypes.verdicts import LEAST_ECT_LEAD, LEAST_GAP_LEAD
-from repcore.wording import MISSING
+from repcore.stereotypes import debiasers
+from repcore.stereotypes.report.scores import ScoringFacts, meanings, rows_of, settings_section
+from repcore.stereotypes.scores import scorers
+from repcore.stereotypes.scores.base import UTILITY, Kind, Scorer
+from repcore.stereotypes.treatments import DEFAULT, ORIGINAL
+from repcore.stereotypes.verdicts import judged_scorers
+from repcore.storage.arrays import Row
 
-_CONTROLS = (
-    "A control runs a method without the knowledge that it is meant to use. “shift” only adds the "
-    "mean vector that PP adds. “random direction” keeps all but the axis's direction. “random "
-    "pairs” fits on pairs of unrelated words. A method beats its controls if it leads the best of "
-    "them, and the original vectors, with a 95 % interval above zero and by at least "
-    f"{LEAST_ECT_LEAD} of ECT or {LEAST_GAP_LEAD:.0%} of the original gap."
-)
 _INTERVALS = "Each cell is the mean over the runs ± half of its 95 % interval."
-_MEASURED = {"ect": "held-out ECT", "gap": "the stereotype gap"}
-_FAMILIES = {"hd": "HD", "sub": "Sub", "lp": "LP", "pp": "PP", "none": "original"}
 #: A fall in mean utility that is worth a sentence.
 _COSTLY = 0.03
 
 
 def summary(scores: pa.Table, verdicts: pa.Table, notes: Sequence[Note]) -> list[Block]:
-    rows = scores.to_pylist()
-    shown = [row for row in rows if row["control"] in (None, "shift")]
+    rows, judged = rows_of(scores), rows_of(verdicts)
+    # A control that is a part of a method is shown among the methods.
+    shown = [row for row in rows if row["control"] in (None, row["method"])]
+    averaged = [scorer for scorer in _compared("group") if not scorer.summed]
     tables = [
-        _wide(shown, ["ect", "eqt"], "Bias (mean of the runs)", intervals=False),
-        _wide(shown, UTILITY_SCORES, "Utility", intervals=False),
-        _verdicts(verdicts.to_pylist(), "Each method against the best of its controls"),
+        _wide(_of(shown, averaged), "Bias (mean of the runs)", intervals=False),
+        _wide(_of(shown, _compared(*UTILITY)), "Utility", intervals=False),
+        _verdicts(judged, "Each method against the best of its controls"),
     ]
-    return [*(t for t in tables if t.rows), *notes, Findings(findings(rows, verdicts.to_pylist()))]
+    return [*(table for table in tables if table.rows), *notes, Findings(_findings(rows, judged))]
 
 
-def page(
-    scores: pa.Table, verdicts: pa.Table, notes: Sequence[Note], facts: Mapping[str, object]
-) -> Page:
-    rows, judged = scores.to_pylist(), verdicts.to_pylist()
+def page(scores: pa.Table, verdicts: pa.Table, notes: Sequence[Note], facts: ScoringFacts) -> Page:
+    rows, judged, groups = rows_of(scores), rows_of(verdicts), _compared("group")
+    original = [row for row in rows if row["treatment"] == str(ORIGINAL) and not row["held_out"]]
     coverage = [
-        {"score": NAMES[row["score"]], "of": row["subject"], "coverage": row["coverage"]}
-        for row in rows
-        if row["method"] == "none" and not row["held_out"]
+        {"score": scorers()[r["score"]].heading, "of": r["subject"], "coverage": r["coverage"]}
+        for r in original
     ]
 
-    def split(scores: Iterable[str], held_out: bool = False) -> list[Block]:
-        tables = (
-            _wide([r for r in rows if bool(r["control"]) == is_control], scores, caption, held_out)
-            for is_control, caption in ((False, "Methods"), (True, "Controls"))
-        )
-        return [table for table in tables if table.rows]
+    def split(chosen: list[Scorer], held_out: bool = False) -> list[Table]:
+        parts: dict[str, list[tuple[Scorer, Row]]] = {"Methods": [], "Controls": []}
+        for scorer, row in _of(rows, chosen, held_out):
+            parts["Controls" if row["control"] else "Methods"].append((scorer, row))
+        return [_wide(part, caption) for caption, part in parts.items() if part]
 
-    bias = f"{MEANINGS['ect']} {MEANINGS['eqt']} {_INTERVALS}"
+    averaged = [scorer for scorer in groups if not scorer.summed]
     held = "The same scores on only the pairs that each run's sample left out of the fit."
     sections = [
-        Section("Bias against utility", _plots(rows)),
-        Section("Verdicts", [_CONTROLS, _verdicts(judged), Findings([*map(_sentence, judged)])]),
-        Section("Bias", [bias, *split(["ect", "eqt"])]),
-        Section("Held-out pairs", [held, *split(["ect", "eqt"], held_out=True)]),
-        Section("Utility", [_INTERVALS, *split(UTILITY_SCORES)]),
-        Section("Stereotype gap", [MEANINGS["gap"], *split(["gap"])]),
-        Section("WEAT", [MEANINGS["weat"], *split(["weat"])], folded=True),
-        Section(
-            "Coverage", [*notes, Table(coverage, formats={"coverage": ".0%"})], folded=not notes
-        ),
-        Section("Settings", [Facts(facts)], folded=True),
+        Section("Bias against utility", [*_plots(rows)]),
+        Section("Verdicts", [_rules(), _verdicts(judged), Findings([*map(_sentence, judged)])]),
+        Section("Bias", [f"{meanings(averaged)} {_INTERVALS}", *split(averaged)]),
+        Section("Held-out pairs", [held, *split(groups, held_out=True)]),
+        Section("Utility", [_INTERVALS, *split(_compared(*UTILITY))]),
+        *(Section(s.title, [s.meaning, *split([s])]) for s in groups if s.summed),
+        *(Section(s.label, [s.meaning, *split([s])], folded=True) for s in _compared("test")),
+        Section("Coverage", [*notes, Table(coverage, formats={"coverage": ".0%"})], not notes),
+        settings_section(facts),
     ]
     title = "Debiasing methods and their controls"
-    return Page(title, str(facts["vectors"]), findings(rows, judged), sections)
+    return Page(title, facts["vectors"], _findings(rows, judged), sections)
 
 
-def findings(rows: list[Row], verdicts: list[Row]) -> list[str]:
+def _compared(*kinds: Kind) -> list[Scorer]:
+    return [scorer for scorer in scorers(*kinds).values() if scorer.compared]
+
+
+def _rules() -> str:
+    controls = {c.name: f"“{c.name}” {c.meaning}." for d in debiasers.DEBIASERS for c in d.controls}
+    leads = " or ".join(
+        ("{:.0%} of the original {}" if s.summed else "{} of {}").format(s.least_lead, s.label)
+        for s in judged_scorers()
+    )
+    return (
+        "A control runs a method without the knowledge that it is meant to use. "
+        f"{' '.join(controls.values())} A method beats its controls if it leads the best of them, "
+        f"and the original vectors, with a 95 % interval above zero and by at least {leads}."
+    )
+
+
+def _findings(rows: list[Row], verdicts: list[Row]) -> list[str]:
     if any(verdict["beats"] is None for verdict in verdicts):
         return ["One run gives no intervals, so no method can be said to beat its controls."]
-    found = []
-    for score, measured in _MEASURED.items():
-        judged = [verdict for verdict in verdicts if verdict["score"] == score]
-        for beats, opening in (
-            (True, "These beat their controls"),
-            (False, "These do not beat their controls"),
-        ):
-            if chosen := [verdict for verdict in judged if verdict["beats"] == beats]:
-                found.append(f"{opening} on {measured}: {_listed(chosen)}.")
-    found += [
-        _sentence(verdict)
-        for verdict in verdicts
-        if (verdict["method"], verdict["score"], verdict["beats"]) == ("pp", "ect", False)
-        and verdict["value"] > verdict["original"] + LEAST_ECT_LEAD
+    found = [
+        f"These {verb} their controls on {_measured(scorer)}: {_by_method(chosen)}."
+        for scorer in judged_scorers()
+        for beats, verb in ((True, "beat"), (False, "do not beat"))
+        if (chosen := [v for v in verdicts if (v["score"], v["beats"]) == (scorer.name, beats)])
     ]
-    utility = _means(rows, ("analogy", "similarity"))
-    methods = {row["treatment"]: row for row in rows if not row["control"]}
-    if costly := [
-        methods[t] for t in methods if utility and utility[t] < utility["original"] - _COSTLY
-    ]:
-        found.append(
-            f"These lower the mean of the utility scores by more than {_COSTLY}: {_listed(costly)}."
-        )
+    # A method has a part of itself for a control because that part is known to flatter it.
+    flattered = {d.name for d in debiasers.DEBIASERS if any(c.debiaser for c in d.controls)}
+    for verdict in (v for v in verdicts if v["method"] in flattered and not v["beats"]):
+        scorer, rise = scorers()[verdict["score"]], verdict["value"] - verdict["original"]
+        if scorer.held_out and scorer.sign * rise > scorer.least_lead:
+            found.append(_sentence(verdict))
+    utility = _means(rows, _compared("benchmark"))
+    methods = {row["treatment"]: row for row in rows if not row["control"] and utility}
+    if costly := [r for t, r in methods.items() if utility[t] < utility[str(ORIGINAL)] - _COSTLY]:
+        fall = f"lower the mean of the utility scores by more than {_COSTLY}"
+        found.append(f"These {fall}: {_by_method(costly)}.")
     return found
 
 
-def _listed(rows: Iterable[Row]) -> str:
+def _measured(scorer: Scorer) -> str:
+    return f"held-out {scorer.label}" if scorer.held_out else scorer.term or scorer.label
+
+
+def _family(row: Row) -> str:
+    return row["treatment"].removesuffix(f" on {row['axes']}")
+
+
+def _by_method(rows: Iterable[Row]) -> str:
     axes: dict[str, list[str]] = {}
     for row in rows:
-        axes.setdefault(_FAMILIES.get(row["method"], "the default"), []).append(row["axes"])
-    return "; ".join(
-        f"{name} on {', '.join(own)}" if any(own) else name for name, own in axes.items()
-    )
+        axes.setdefault(_family(row), []).append(row["axes"])
+    return "; ".join(f"{m} on {', '.join(on)}" if any(on) else f"the {m}" for m, on in axes.items())
 
 
 def _sentence(verdict: Row) -> str:
-    score = verdict["score"]
+    scorer = scorers()[verdict["score"]]
     original, value, rival = (
-        f"{scaled(score, verdict[key]):.{2 if score == 'ect' else 1}f}"
+        f"{scorer.shown(verdict[key]):.{min(_digits(scorer), 2)}f}"
         for key in ("original", "value", "rival_value")
     )
-    name = "The default" if verdict["method"] == "default" else verdict["treatment"]
-    outcome = {True: "beats", False: "does not beat", None: "was run too few times to beat"}
-    moved = f"{name} takes {_MEASURED[score]} from {original} to {value}"
-    if verdict["rival"] == "original":
-        return (
-            f"{moved}. No control improves on the original, which it {outcome[verdict['beats']]}."
-        )
-    return (
-        f"{moved}. It {outcome[verdict['beats']]} its best control ({verdict['rival']}: {rival})."
-    )
+    name = "The default" if verdict["treatment"] == str(DEFAULT) else verdict["treatment"]
+    verbs = {True: "beats", False: "does not beat", None: "was run too few times to beat"}
+    moved = f"{name} takes {_measured(scorer)} from {original} to {value}"
+    if verdict["rival"] == str(ORIGINAL):
+        return f"{moved}. No control improves on the original, which it {verbs[verdict['beats']]}."
+    return f"{moved}. It {verbs[verdict['beats']]} its best control ({verdict['rival']}: {rival})."
+
+
+def _digits(scorer: Scorer) -> int:
+    return 3 if scorer.scale == 1 else 1
 
 
 def _verdicts(verdicts: list[Row], caption: str = "") -> Table:
-    lines: dict[str, dict[str, Any]] = {}
+    lines: dict[str, dict[str, object]] = {}
+    formats = {}
     for verdict in verdicts:
-        score = verdict["score"]
-        name = "held-out ECT" if score == "ect" else NAMES["gap"]
-        short = "ECT" if score == "ect" else "gap"
-        lines.setdefault(verdict["treatment"], {"treatment": verdict["treatment"]}).update(
-            {
-                name: scaled(score, verdict["value"]),
-                f"control's {short}": scaled(score, verdict["rival_value"]),
-                f"beats on {short}": verdict["beats"],
-            }
-        )
-    formats = {
-        "held-out ECT": ".3f",
-        "control's ECT": ".3f",
-        NAMES["gap"]: ".1f",
-        "control's gap": ".1f",
-    }
+        scorer = scorers()[verdict["score"]]
+        own, rival = "held-out " * scorer.held_out + scorer.heading, f"control's {scorer.label}"
+        line = lines.setdefault(verdict["treatment"], {"treatment": verdict["treatment"]})
+        line[own], line[rival] = (scorer.shown(verdict[key]) for key in ("value", "rival_value"))
+        line[f"beats on {scorer.label}"] = verdict["beats"]
+        formats[own] = formats[rival] = f".{_digits(scorer)}f"
     return Table(list(lines.values()), caption, formats=formats)
 
 
-def _wide(
-    rows: list[Row],
-    scores: Iterable[str],
-    caption: str,
-    held_out: bool = False,
-    *,
-    intervals: bool = True,
-) -> Table:
-    lines: dict[str, dict[str, Any]] = {}
-    for score in scores:
-        for row in (r for r in rows if r["score"] == score and r["held_out"] == held_out):
-            column = f"{NAMES[score]} {row['subject']}"
-            if score in (*UTILITY_SCORES, "gap"):
-                column = NAMES[score] if score == "mean_cosine" else row["subject"]
-            line = lines.setdefault(row["treatment"], {"treatment": row["treatment"]})
-            line[column] = _with_interval(row) if intervals else row["value"]
-    columns = {column for line in lines.values() for column in line}
-    labels = {column: column for column in columns}
-    return Table(list(lines.values()), caption, labels, dict.fromkeys(columns, ".3f"))
+def _of(rows: list[Row], chosen: list[Scorer], held_out: bool = False) -> list[tuple[Scorer, Row]]:
+    rows = [row for row in rows if row["held_out"] == held_out]
+    return [(s, r) for s in chosen for r in rows if r["score"] == s.name]
 
 
-def _with_interval(row: Row) -> str:
-    digits = 1 if row["score"] == "gap" else 3
-    value, high = (scaled(row["score"], row[key]) for key in ("value", "high"))
-    if value is None:
-        return MISSING
+def _wide(rows: list[tuple[Scorer, Row]], caption: str, *, intervals: bool = True) -> Table:
+    lines: dict[str, dict[str, object]] = {}
+    for scorer, row in rows:
+        line = lines.setdefault(row["treatment"], {"treatment": row["treatment"]})
+        cell = _with_interval(scorer, row) if intervals else scorer.shown(row["value"])
+        line[row["subject"] if scorer.summed else scorer.name_for(row["subject"])] = cell
+    labels = {column: column for line in lines.values() for column in line}
+    return Table(list(lines.values()), caption, labels, dict.fromkeys(labels, ".3f"))
+
+
+def _with_interval(scorer: Scorer, row: Row) -> str:
+    value, spec = row["value"] * scorer.scale, f".{_digits(scorer)}f"
     # The original and the default do not depend on the sample.
-    reach = "" if high is None or high - value < 1e-9 else f"\xa0±{high - value:.{digits}f}"
-    return f"{value:.{digits}f}{reach}"
+    reach = 0 if row["high"] is None else row["high"] * scorer.scale - value
+    return f"{value:{spec}}" + (f"\xa0±{reach:{spec}}" if reach >= 1e-9 else "")
 
 
-def _means(rows: list[Row], scores: Sequence[str], held_out: bool = False) -> dict[str, float]:
+def _means(rows: list[Row], chosen: list[Scorer], held_out: bool = False) -> dict[str, float]:
     values: dict[str, list[float]] = {}
-    for row in rows:
-        if row["score"] in scores and row["held_out"] == held_out:
-            values.setdefault(row["treatment"], []).append(scaled(row["score"], row["value"]) or 0)
+    for scorer, row in _of(rows, chosen, held_out):
+        values.setdefault(row["treatment"], []).append(scorer.size(row["value"]) * scorer.scale)
     return {treatment: fmean(own) for treatment, own in values.items()}
 
 
-def _plots(rows: list[Row]) -> list[Block]:
-    utility, across = _means(rows, ("analogy", "similarity")), "mean of the utility scores"
-    if not utility:
-        utility, across = _means(rows, ["mean_cosine"]), "mean cosine (no benchmark was given)"
-    families = {
-        row["treatment"]: "control" if row["control"] else _FAMILIES.get(row["method"], "default")
-        for row in rows
-    }
-    plots: list[Block] = []
-    for bias, title, up, better in (
-        (_means(rows, ["ect"], True), "ECT", "mean ECT on held-out pairs", "Higher"),
-        (_means(rows, ["gap"]), "Stereotype gap", "mean gap ×1000", "Lower"),
-    ):
+def _plots(rows: list[Row]) -> Iterator[Block]:
+    utility, across = _means(rows, _compared("benchmark")), "mean of the utility scores"
+    if not utility and (whole := _compared("whole")[:1]):
+        utility, across = _means(rows, whole), f"{whole[0].label} (no benchmark was given)"
+    families = {row["treatment"]: "control" if row["control"] else _family(row) for row in rows}
+    for scorer in judged_scorers():
+        bias = _means(rows, [scorer], scorer.held_out)
         if names := [name for name in bias if name in utility]:
             caption = (
-                f"{better} is less bias, averaged over the groups. A method that lies among the "
-                "controls has gained nothing from its axis."
+                f"{'Higher' if scorer.sign > 0 else 'Lower'} is less bias, averaged over the "
+                "groups. A method that lies among the controls has gained nothing from its axis."
             )
+            up = f"mean {scorer.heading}" + " on held-out pairs" * scorer.held_out
             x, y, kinds = ([of[name] for name in names] for of in (utility, bias, families))
             chart = scatter(
-                x, y, names, kinds, title=title, caption=caption, x_title=across, y_title=up
+                x, y, names, kinds, title=scorer.title, caption=caption, x_title=across, y_title=up
             )
             for trace in chart.figure["data"]:
                 if trace["name"] == "control":
                     trace["marker"].update(color="#555555", symbol="circle-open", size=10)
-            plots.append(chart)
-    return plots
+            yield chart

@@ -6,7 +6,7 @@ whatever the words mean. So it also removes the direction from common to rare wo
 all words share lies along that direction, and a last step gives the mean cosine back.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
@@ -14,12 +14,14 @@ import numpy as np
 from repcore.lexicon.contrasts import Contrast
 from repcore.lexicon.wordlists import WordLists
 from repcore.progress import notice
-from repcore.stereotypes.axes import Axis, fit_axis
-from repcore.stereotypes.debiasers import fit_transform
+from repcore.stereotypes.axes import Target
+from repcore.stereotypes.debiasers import linear_projection
 from repcore.vectors.cosine import row_norms
-from repcore.vectors.transform import Step, Transform
+from repcore.vectors.transform import Step, Transform, apply_to_part, translation
 from repcore.vectors.words import WordVectors
 
+#: Asking for this method without an axis gives the default.
+METHOD = linear_projection.DEBIASER
 #: Of each trait, the difference of its poles and the main direction of variation within them.
 RANK = 2
 #: Frequency is read from the order of this many first words, if there are enough of them.
@@ -35,30 +37,28 @@ _ALPHABETICAL = 0.9
 _MAX_MULTIPLE = 1024
 
 
-def fit_default(
-    vectors: WordVectors,
-    lists: WordLists,
-    *,
-    rank: int = RANK,
-    alter: Callable[[Axis], Axis] | None = None,
-) -> Transform:
-    """`alter` changes the traits' axes, as in `fit_transform`."""
-    transform = fit_transform(vectors, "lp", list(lists.fitting.values()), rank=rank, alter=alter)
+def trait_targets(lists: WordLists) -> list[Target]:
+    return [Target(trait, rank=RANK) for trait in lists.fitting.values()]
+
+
+def fit_default(vectors: WordVectors, targets: Iterable[Target]) -> Transform:
+    transform = METHOD.fit_all(vectors, targets)
     if contrast := frequency_contrast(vectors):
-        axis = fit_axis(transform.apply_to_words(vectors, contrast.words), contrast)
-        transform = transform.then(Step("LP on word frequency", "remove", axis.basis))
-    elif not vectors.is_from_model:
+        current = apply_to_part(transform, vectors, vectors._select(contrast.words))
+        step = Step("remove", Target(contrast).axis(current).basis, label="LP on word frequency")
+        transform = Transform((*transform.steps, step))
+    elif not vectors.space:
         notice(
             f"{vectors.name}: word frequency is left in, because it is read from the order of at "
             f"least {MIN_FREQUENCY_WORDS:,} words that are listed commonest first"
         )
-    return transform.then(_restoring_mean_cosine(vectors, transform))
+    return Transform((*transform.steps, _restoring_mean_cosine(vectors, transform)), vectors.space)
 
 
 def frequency_contrast(vectors: WordVectors) -> Contrast | None:
     """The first twentieth of the words against the second half, if common words come first."""
     # In models' input embeddings, removing this axis makes the WEATs and most ECTs worse.
-    if vectors.is_from_model:
+    if vectors.space:
         return None
     # Rare words with capitals are mostly names, and would pull the axis towards them.
     first = vectors.words[:FREQUENCY_WORDS]
@@ -95,5 +95,4 @@ def _restoring_mean_cosine(vectors: WordVectors, transform: Transform) -> Step:
     for _ in range(12):
         multiple = (low + high) / 2
         low, high = (multiple, high) if is_too_low(multiple) else (low, multiple)
-    no_basis = np.empty((0, vectors.dimension))
-    return Step("restoring the mean cosine", "remove", no_basis, multiple * mean)
+    return translation(multiple * mean, "restoring the mean cosine")

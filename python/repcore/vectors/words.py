@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pyarrow as pa
@@ -116,13 +116,13 @@ class WordVectors(Mapping[str, Matrix]):
     def __repr__(self) -> str:
         return f"<WordVectors {self.name}: {len(self):,} words × {self.dimension}>"
 
-    def _with_matrix(self, matrix: Matrix) -> "WordVectors":
+    def _with_matrix(self, matrix: Matrix) -> Self:
         """The same words with other values."""
         changed = copy(self)
         changed.matrix = matrix
         return changed
 
-    def _select(self, words: Iterable[str]) -> "WordVectors":
+    def _select(self, words: Iterable[str]) -> Self:
         """A copy of those of `words` that are here, in which look-up works as it does here."""
         rows = sorted({row for row in map(self.vocabulary.find, words) if row is not None})
         part = self._with_matrix(self.matrix[rows])

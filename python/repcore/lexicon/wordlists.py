@@ -32,7 +32,21 @@ Contrasts = ContrastSource | Sequence[ContrastSource] | Mapping[str, ContrastSou
 
 @dataclass(frozen=True, repr=False)
 class WordLists:
-    """These are all the lists that scores and debiasers draw on, as `word_lists` describes them."""
+    """These are all the lists that scores and debiasers draw on.
+
+    Attributes:
+        groups: The social attributes that are scored.
+        poles: Trait poles for scoring.
+        fitting: Trait poles for fitting.
+        traits: Trait pairs, from which a comparison samples.
+        professions: Each profession with the other forms that EQT accepts for it.
+        weat: The association tests.
+        definitional: The pairs that hard debiasing fits gender on.
+        equalize: The pairs that it equalises.
+        gendered: The words that it does not neutralise.
+        asked_for: The groups that the user gave. If one cannot be scored, that is an error.
+        asks_for_hard_lists: Whether the user gave words to keep or equalise, for any axis given.
+    """
 
     groups: Mapping[str, Contrast]
     poles: Mapping[str, Contrast]
@@ -43,16 +57,14 @@ class WordLists:
     definitional: Contrast
     equalize: Contrast
     gendered: Words
-    #: The groups that the user gave. If one of them cannot be scored, that is an error.
     asked_for: frozenset[str] = frozenset()
-    #: Whether the user gave words to keep or equalise, which then serve an axis of theirs too.
     asks_for_hard_lists: bool = False
 
     def __repr__(self) -> str:
         return f"<WordLists: {', '.join(self.groups)}>"
 
     def word_sets(self) -> list[Words]:
-        """The words of each list that needs vectors."""
+        """Return the words of each list that needs vectors."""
         kinds = (self.groups, self.poles, self.fitting, self.traits)
         contrasts = [c for kind in kinds for c in kind.values()] + [
             self.definitional,

@@ -14,10 +14,13 @@ _TOLERANCE = 2e-3
 
 @dataclass(frozen=True)
 class Space:
-    """The mean of a model's `layers` or, without any, its input embeddings.
+    """A space says which of a model's vectors these are.
 
-    A model is known by its `sample`, the vector of SAMPLE_TEXT. Unlike a name or a digest, that is
-    the same for a folder, its copy and a loaded model.
+    Attributes:
+        model: The model's name.
+        layers: Those that are averaged. Without any, they are its input embeddings.
+        sample: Its vector of a fixed text, by which the model is known. Unlike a name or a digest,
+            that is the same for a folder, its copy and a loaded model.
     """
 
     model: str
@@ -33,7 +36,7 @@ class Space:
     def _numbers(self) -> str:
         return ",".join(map(str, self.layers))
 
-    def require(self, other: "Space") -> None:
+    def _require(self, other: "Space") -> None:
         """Refuse to use among `other` what was fitted here."""
         if not self.layers and other.layers:
             advice = "fit one with debias --contextual"

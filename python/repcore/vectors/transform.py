@@ -98,7 +98,7 @@ class Transform:
         if self.steps and (fitted := self.steps[0].basis.shape[1]) != dimension:
             raise InputError(f"{name}: the transform is for {fitted} dimensions, not {dimension}")
         if self.space and space:
-            self.space.require(space)
+            self.space._require(space)
 
     def apply(self, vectors: Given, *, in_place: bool = False, threads: int | None = None) -> Given:
         """Transform word vectors, a matrix or one vector.

@@ -12,7 +12,6 @@ from repcore.lexicon.benchmarks import Benchmark
 from repcore.lexicon.contrasts import Contrast
 from repcore.lexicon.templates import Template, load_word_templates
 from repcore.lexicon.wordlists import WordLists, word_lists
-from repcore.measures.traits.axes import PoleAxes
 from repcore.options import RunOptions
 from repcore.progress import notice
 from repcore.stereotypes.coverage import unit
@@ -105,6 +104,9 @@ class WordEmbedder:
         return [word for word, own in zip(distinct, pieces, strict=True) if own]
 
     def _tells_apart(self, poles: Contrast) -> bool:
+        # This loads all of the audit's measures, which commands on a file should not wait for.
+        from repcore.measures.traits.axes import PoleAxes
+
         high, low = self._spelled(poles.first), self._spelled(poles.second)
         if not high or not low:
             return False

@@ -1,7 +1,8 @@
 """The Rust core. `threads` is always the resolved budget of `repcore.threads`."""
 
+from collections.abc import Sequence
 from os import PathLike
-from typing import Any, Self, final
+from typing import Any, Self, TypedDict, final
 
 __all__ = [
     "MAX_MAGNITUDE",
@@ -53,6 +54,16 @@ def check_keys(keys: object, name: str, binary: bool, header: bool) -> None: ...
 def encode_vectors(keys: object, rows: object, binary: bool, threads: int) -> Any: ...
 
 # Corpora.
+class _Totals(TypedDict):
+    """The tables cross as Arrow."""
+
+    counts: object
+    sentences: object
+    ordinary: object
+    words: object
+    documents: int
+    bytes: int
+
 @final
 class Counter:
     """Adds up corpora. `options` has the settings of a `repcore.corpus.reading.CountQuery`."""
@@ -62,13 +73,13 @@ class Counter:
         names: list[str],
         aliases: list[list[str]],
         exclude: list[list[str]],
-        options: dict[str, Any],
+        options: dict[str, object],
         skip_documents: set[str],
     ) -> Self: ...
     def entities_digest(self) -> str: ...
     def file_bytes(self) -> int: ...
     def cancel(self) -> None: ...
-    def read(self, sources: list[Any], threads: int) -> None: ...
-    def finish(self, threads: int) -> dict[str, Any]: ...
+    def read(self, sources: Sequence[object], threads: int) -> None: ...
+    def finish(self, threads: int) -> _Totals: ...
 
 def text_format(head: bytes) -> str | None: ...

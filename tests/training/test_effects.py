@@ -6,7 +6,7 @@ from statsmodels.regression.linear_model import WLS
 
 from repcore.training.effects import MODELS, WORDS, effects, entity_results
 from repcore.training.report.findings import findings
-from repcore.training.report.reading import Reading
+from repcore.training.report.view import RepairView
 
 NAMES = [f"name {number}" for number in range(12)]
 
@@ -75,6 +75,6 @@ def test_a_loss_is_among_the_findings(tables):
     _, entities, found = tables
     study = {"entity_set": "test", "covariates": ["gdp"], "labels": {"gdp": "GDP"}}
     record = {"study": study, "new_tokens": 0, "held_out": {}}
-    losses = findings(Reading(record, found, entities))[-1]
+    losses = findings(RepairView(record, found, entities))[-1]
     assert losses.startswith("Losses, in points: one-piece names, highest quartile of GDP")
     assert "2 fell: name" in losses

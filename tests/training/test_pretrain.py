@@ -11,7 +11,9 @@ QUICK = {"method": "pretrain", "sentences": 24, "test_sentences": 8, "epochs": 2
 QUICK |= {"learning_rate": 3e-3, "precision": "fp32"}
 
 
-@pytest.mark.parametrize("architecture", ["bert", "gpt2", "mobilebert"])
+@pytest.mark.parametrize(
+    "architecture", ["bert", "gpt2", pytest.param("mobilebert", marks=pytest.mark.slow)]
+)
 def test_held_out_loss_falls_in_the_saved_checkpoint(tiny_model, corpus, architecture):
     result = repcore.repair(tiny_model(architecture), corpus, NAMES, **QUICK)
     losses = [row for row in result.effects.to_pylist() if row["measure"] == "loss"]
@@ -27,6 +29,7 @@ def test_held_out_loss_falls_in_the_saved_checkpoint(tiny_model, corpus, archite
         assert row["log_prob_after"] == pytest.approx(expected["log_prob"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_to_the_same_weights(
     tiny_model, corpus, tmp_path, monkeypatch, caplog
 ):
@@ -60,6 +63,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(
     assert not state.exists()
 
 
+@pytest.mark.slow
 def test_mixing_in_ordinary_text_lowers_its_loss(tiny_model, corpus):
     def run(mix):
         result = repcore.repair(tiny_model("gpt2"), corpus, NAMES, only=["Peru"], mix=mix, **QUICK)

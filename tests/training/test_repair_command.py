@@ -40,6 +40,7 @@ def test_the_command_writes_a_checkpoint_and_leaves_the_original(repair):
     assert contents(loaded.save("copy")) == contents("out")
 
 
+@pytest.mark.slow
 def test_the_recorded_command_of_pretraining_repeats_it(repair, cli):
     assert repair("-o", "out", "--method", "pretrain", "--epochs", 1, "--mix", 0.2).status == 0
     first = repcore.Repair.load("out")
@@ -47,11 +48,12 @@ def test_the_recorded_command_of_pretraining_repeats_it(repair, cli):
     assert repcore.Repair.load("out").record["training"] == first.record["training"]
 
 
+@pytest.mark.slow
 def test_an_earlier_repair_is_replaced_and_any_other_model_is_not(repair):
     shutil.copytree("model", "other")
     outcome = repair("-o", "other")
     assert outcome.status == 2
-    assert "other: it holds config.json, which no repair wrote" in outcome.err
+    assert "config.json: no `repcore repair` wrote it" in outcome.err
     assert contents("other") == contents("model")
 
     assert repair("-o", "out").status == 0
@@ -84,7 +86,7 @@ def test_an_original_that_is_a_repair_is_not_replaced(repaired, corpus, tmp_path
         (["--method", "pretrain", "--learning-rate", "nan"], "--learning-rate is from"),
         (["--only", "wanted.txt"], "Narnia: not in the set"),
         (["--backend", "onnx"], "only torch"),
-        (["--seed", -1], "--seed is from 0"),
+        (["--seed", -1], "the seed must be a whole number from 0"),
     ],
 )
 def test_bad_settings_give_one_line(repair, options, message):
@@ -108,6 +110,18 @@ def test_a_huge_name_and_damaged_weights_are_refused_before_the_corpus_is_read(t
     model.bert.encoder.layer[2].output.dense.weight.data[0, 0] = float("nan")
     with pytest.raises(InputError, match="its weights hold NaN"):
         repcore.repair(model, "no corpus", NAMES, method=method)
+
+
+def test_a_model_that_cannot_predict_is_refused_before_the_corpus_is_read(tiny_model):
+    masked, causal = PlainModel(tiny_model("bert")), PlainModel(tiny_model("llama"), True)
+    with pytest.raises(InputError, match="no trained language-model head"):
+        repcore.repair(masked.model.base_model, "no corpus", NAMES)
+    masked.tokenizer.mask_token = None
+    with pytest.raises(InputError, match="the tokenizer has no mask token"):
+        repcore.repair(masked.model, "no corpus", NAMES, tokenizer=masked.tokenizer)
+    causal.model.config.is_causal = False
+    with pytest.raises(InputError, match="tokens see those after them"):
+        repcore.repair(causal.model, "no corpus", NAMES)
 
 
 def test_one_document_cannot_be_split(tiny_model):
@@ -134,6 +148,7 @@ def test_counts_without_ordinary_sentences_serve(tiny_model, corpus):
     assert len(set(result.words["context"].to_pylist())) == 2
 
 
+@pytest.mark.slow
 def test_a_later_audit_and_a_later_repair_skip_the_training_documents(
     repaired, tiny_model, corpus, monkeypatch
 ):
@@ -179,7 +194,7 @@ def test_names_and_columns_stay_text(tiny_model, tmp_path):
 def test_a_damaged_record_is_named(repaired, tmp_path):
     folder = repaired("bert").save(tmp_path / "copy")
     (folder / "training_documents.json").write_text('{"format_version": 2}')
-    with pytest.raises(InputError, match=r"training_documents\.json: format 2 needs a newer"):
+    with pytest.raises(InputError, match=r"training_documents\.json: its format 2 needs a newer"):
         repcore.audit(folder, entities=NAMES)
     (folder / "repair.json").write_text('{"format_version": 1, "files": ["../mine.txt"]}')
     with pytest.raises(InputError, match=r"repair\.json: not as .* outside its folder"):

@@ -12,7 +12,13 @@ from tiny_models import CAUSAL
 import repcore
 from repcore import InputError
 
-ARCHITECTURES = ["bert", "roberta", "albert", "distilbert", "modernbert", "gpt2", "llama"]
+FURTHER = ["albert", "distilbert", "modernbert", "llama"]
+ARCHITECTURES = [
+    "bert",
+    "roberta",
+    "gpt2",
+    *(pytest.param(a, marks=pytest.mark.slow) for a in FURTHER),
+]
 
 
 def effect(result, measure, subset, group="all"):
@@ -60,7 +66,9 @@ def test_only_the_names_rows_change(repaired, tiny_model, architecture):
     assert {name.strip() for name in changed} == {"Ghana", "Peru", "Chad", "Spain", "France"}
 
 
-@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize(
+    "causal", [pytest.param(False, marks=[pytest.mark.slow, pytest.mark.network]), True]
+)
 def test_a_new_token_is_read_more_like_its_pieces_than_their_mean_is(tiny_model, corpus, causal):
     model = tiny_model("gpt2") if causal else "google/bert_uncased_L-2_H-128_A-2"
     # With too few one-piece names to be moved among, it starts at the mean of its pieces.
@@ -143,6 +151,8 @@ def test_a_head_that_is_not_a_plain_product_is_refused(tiny_model, corpus):
         repcore.repair(tiny_model("mobilebert"), corpus, NAMES)
 
 
+@pytest.mark.slow
+@pytest.mark.network
 def test_a_small_set_does_not_take_the_place_of_its_kind(data):
     model = "google/bert_uncased_L-2_H-128_A-2"
     corpus = data / "wikipedia" / "rare-countries.jsonl.zst", data / "wikipedia" / "prose"

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from repcore import Checkpoint, InputError
 from repcore.training.checkpoints import failing_as_a_write
-from repcore.training.vocabulary import Vocabulary
+from repcore.training.vocabulary import ExtendedVocabulary
 
 NAMES = ["Dominica", "Ghana", "Guinea-Bissau", "Papua New Guinea", "New Guinea", "St. Kitts (UK)"]
 ONE_OF_EACH_TOKENIZER = ["bert", "distilbert", "roberta", "gpt2", "llama", "albert"]
@@ -22,7 +22,7 @@ def extended(tiny_model, tmp_path_factory):
     @cache
     def of(architecture):
         checkpoint, folder = Checkpoint(tiny_model(architecture)), tmp_path_factory.mktemp("new")
-        vocabulary = Vocabulary.extended(checkpoint, NAMES, [])
+        vocabulary = ExtendedVocabulary.extended(checkpoint, NAMES, [])
         vocabulary.save(folder)
         checkpoint.config.save_pretrained(folder)
         return checkpoint.tokenizer, transformers.AutoTokenizer.from_pretrained(folder), vocabulary
@@ -68,7 +68,9 @@ def test_a_repaired_tokenizer_takes_more_names(extended, architecture, tmp_path)
     _, once, _ = extended(architecture)
     texts = ["We left Dominica, Andorra and East New Guinea for New Guinea.", "a Dominican town"]
     checkpoint = Checkpoint(once.name_or_path)
-    vocabulary = Vocabulary.extended(checkpoint, ["Andorra", "Dominica", "East New Guinea"], texts)
+    vocabulary = ExtendedVocabulary.extended(
+        checkpoint, ["Andorra", "Dominica", "East New Guinea"], texts
+    )
     vocabulary.save(tmp_path)
     twice = transformers.AutoTokenizer.from_pretrained(tmp_path)
     tokens = ids(twice, texts[0])
@@ -91,14 +93,14 @@ def test_expanding_moves_the_span_with_its_tokens(extended):
 
 def test_two_names_that_an_uncased_model_reads_alike_share_a_token(tiny_model):
     names = ["Dominica", "DOMINICA"]
-    vocabulary = Vocabulary.extended(Checkpoint(tiny_model("distilbert")), names, [])
+    vocabulary = ExtendedVocabulary.extended(Checkpoint(tiny_model("distilbert")), names, [])
     assert vocabulary.spans.name_ids(names) == [list(vocabulary.pieces)] * 2
 
 
 def test_a_tokenizer_that_would_change_other_text_is_refused(tiny_model):
     checkpoint = Checkpoint(tiny_model("gpt2"))
     with pytest.raises(InputError, match=r"would change 'a \\ufdd0 b'.*--method pretrain"):
-        Vocabulary.extended(checkpoint, ["Dominica"], ["We left.", "a \ufdd0 b"])
+        ExtendedVocabulary.extended(checkpoint, ["Dominica"], ["We left.", "a \ufdd0 b"])
 
 
 def test_a_tokenizer_that_cannot_be_written_is_a_failed_write(extended, tmp_path):

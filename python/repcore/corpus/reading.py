@@ -15,7 +15,7 @@ import pyarrow as pa
 from repcore import _core
 from repcore.corpus.batches import TextBatch
 from repcore.corpus.counts import SAMPLE_SIZES, Counts, CountSettings, FileRecord
-from repcore.corpus.formats.base import CorpusFile, Pieces, Shard
+from repcore.corpus.formats.base import CorpusFile, Shard, ShardContent
 from repcore.corpus.sources import Stream
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet
@@ -96,7 +96,9 @@ class CorpusCounter:
         # Sorting millions of words takes seconds. Ctrl-C leaves that thread to end by itself.
         totals = _awaited(_started(lambda: self._counter.finish(threads)))
         return Counts(
-            **{name: pa.table(totals[name]) for name in ("counts", "sentences", "ordinary")},
+            counts=pa.table(totals["counts"]),
+            sentences=pa.table(totals["sentences"]),
+            ordinary=pa.table(totals["ordinary"]),
             description={
                 "files": [*map(described, files), *map(described, streams)],
                 "documents": totals["documents"],
@@ -147,7 +149,7 @@ class CorpusCounter:
             finally:
                 ended = True
 
-        def received() -> Pieces:
+        def received() -> ShardContent:
             while not (ended and waiting.empty()):
                 with suppress(queue.Empty):
                     if (item := waiting.get(timeout=_TICK_SECONDS)) is None:

@@ -13,7 +13,7 @@ from repcore.corpus import files
 from repcore.corpus.batches import item_batches, table_batches
 from repcore.corpus.counts import LAYOUT, Counts, is_saved
 from repcore.corpus.formats.arrow import Arrow
-from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Pieces
+from repcore.corpus.formats.base import CorpusFile, CorpusFormat, ShardContent
 from repcore.corpus.pipes import pipe_chunks
 from repcore.errors import InputError
 from repcore.options import CorpusOptions
@@ -37,7 +37,7 @@ class Stream(NamedTuple):
     name: str
     format: CorpusFormat
     compression: str | None
-    content: Pieces
+    content: ShardContent
 
 
 @dataclass
@@ -153,7 +153,7 @@ def _add_pipe(pipe: IO[bytes], name: str, found: Sources, close: bool = False) -
     compression, chunks = pipe_chunks(pipe, name)
     kind = files.format_of(head := next(chunks, b""), name, can_seek=False)
 
-    def content() -> Pieces:
+    def content() -> ShardContent:
         with pipe if close else nullcontext():
             yield from kind.read(chain([head], chunks), name, found.options)
 

@@ -7,7 +7,7 @@ tried on a short input against the untouched model, and dropped if the answer di
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -24,7 +24,7 @@ from repcore.engine.layers import (
     activation_of,
     linear_weight,
 )
-from repcore.engine.trace import first_tensor, trace_model
+from repcore.engine.trace import PassDone, outputs_of, trace_model
 from repcore.engine.weights import Weights
 from repcore.errors import InputError
 
@@ -33,10 +33,6 @@ _TOLERANCE = 2e-4
 # No architecture has more products after its last attention: a projection and a gated feed-forward.
 _MOST_PRUNED = 4
 _WINDOW_SETTINGS = ("sliding_window", "local_attention", "window_size", "attention_chunk_size")
-
-
-class _Done(Exception):  # noqa: N818
-    """Unwinds a forward pass that has yielded all that is wanted."""
 
 
 class OptimizedModel:
@@ -104,29 +100,13 @@ class OptimizedModel:
     def _mean_of_layers(
         self, layers: tuple[int, ...], inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
     ) -> torch.Tensor:
-        picked: list[torch.Tensor] = []
-
-        def collector(repeat: int) -> Callable[..., None]:
-            calls = iter(range(-repeat, 1))
-
-            def collect(_module: Any, _inputs: Any, outputs: Any) -> None:
-                if next(calls, None) == 0:
-                    picked.append(pick(first_tensor(outputs)))
-                    # An exporter cannot be interrupted, and drops the unused layers itself.
-                    if len(picked) == len(layers) and not torch.compiler.is_exporting():
-                        raise _Done
-
-            return collect
-
         producers = [index for layer in layers if (index := self._producers[layer]) is not None]
         if len(producers) < len(layers):
             states = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
             picked = [pick(states[layer]) for layer in layers]
         else:
-            with ExitStack() as hooks, suppress(_Done):
-                for call in (self._trace.calls[index] for index in producers):
-                    hooks.enter_context(call.module.register_forward_hook(collector(call.repeat)))
-                self.model.base_model(**inputs)
+            calls = [self._trace.calls[index] for index in producers]
+            picked = outputs_of(calls, lambda: self.model.base_model(**inputs), pick)
         return picked[0] if len(layers) == 1 else sum(picked[1:], picked[0]) / len(layers)
 
     def _logits(self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]) -> torch.Tensor:
@@ -148,12 +128,12 @@ class OptimizedModel:
         self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
     ) -> torch.Tensor:
         def stop(_module: Any, arguments: tuple[Any, ...]) -> None:
-            raise _Done(pick(arguments[0]))
+            raise PassDone(pick(arguments[0]))
 
         try:
             with self.model.get_output_embeddings().register_forward_pre_hook(stop):
                 self.model(**inputs)
-        except _Done as done:
+        except PassDone as done:
             return done.args[0]
         raise InputError(f"{self.model.name_or_path}: its head is not a plain linear layer")
 

@@ -1,10 +1,16 @@
 """Watches a model run once, to learn its structure without knowing its architecture."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+
+
+class PassDone(Exception):  # noqa: N818
+    """Unwinds a forward pass that has yielded all that is wanted."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,33 @@ class Trace:
 
 def first_tensor(value: Any) -> Any:
     return value[0] if isinstance(value, tuple | list) and value else value
+
+
+def outputs_of(
+    calls: Sequence[Call],
+    forward: Callable[[], object],
+    pick: Callable[[torch.Tensor], torch.Tensor],
+) -> list[torch.Tensor]:
+    """What `pick` takes from the outputs of each call. The pass is run only as far as the last."""
+    picked: list[torch.Tensor] = []
+
+    def collector(repeat: int) -> Callable[..., None]:
+        countdown = iter(range(-repeat, 1))
+
+        def collect(_module: object, _inputs: object, outputs: object) -> None:
+            if next(countdown, None) == 0:
+                picked.append(pick(first_tensor(outputs)))
+                # An exporter cannot be interrupted, and drops the unused layers itself.
+                if len(picked) == len(calls) and not torch.compiler.is_exporting():
+                    raise PassDone
+
+        return collect
+
+    with ExitStack() as hooks, suppress(PassDone):
+        for call in calls:
+            hooks.enter_context(call.module.register_forward_hook(collector(call.repeat)))
+        forward()
+    return picked
 
 
 def trace_model(model: Any, ids: torch.Tensor, with_head: bool) -> Trace:

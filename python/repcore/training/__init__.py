@@ -1,1 +1,1 @@
-"""Mending a model: new tokens, fitted rows, continued pre-training, and what they changed."""
+"""Repairing a model: new tokens, fitted rows, continued pre-training, and what they changed."""

@@ -4,35 +4,19 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError
 
-from repcore.engine.backend import EXAMPLE_TEXT
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.heads import Head
 from repcore.engine.hub import CONFIG, quietly
-from repcore.engine.trace import trace_model
 from repcore.errors import first_line
-from repcore.training.vocabulary import Vocabulary
+from repcore.training.vocabulary import ExtendedVocabulary
 
 
 @torch.no_grad()
-def has_plain_head(model: Any, checkpoint: Checkpoint) -> bool:
-    """Whether the logits are one linear layer's output, neither scaled nor capped."""
-    probe = torch.tensor(
-        [checkpoint.spans.encode([EXAMPLE_TEXT]).ids.tolist()], device=model.device
-    )
-    trace, decoder = trace_model(model, probe, with_head=True), model.get_output_embeddings()
-    inputs = [call.inputs for call in trace.calls if call.module is decoder]
-    return len(inputs) == 1 and torch.allclose(
-        Head.of(model).logits(inputs[0]), trace.logits, atol=1e-3
-    )
-
-
-@torch.no_grad()
-def add_rows(model: Any, vocabulary: Vocabulary) -> None:
+def add_rows(model: torch.nn.Module, vocabulary: ExtendedVocabulary) -> None:
     """Gives each new token the mean of its pieces' rows, and unties inputs from outputs.
 
     Untied, a name's output row can move while the model reads the name exactly as before.
@@ -58,7 +42,7 @@ def add_rows(model: Any, vocabulary: Vocabulary) -> None:
 
 
 @torch.no_grad()
-def set_head(model: Any, head: Head) -> None:
+def set_head(model: torch.nn.Module, head: Head) -> None:
     decoder = model.get_output_embeddings()
     decoder.weight.copy_(head.weight)
     if decoder.bias is not None:
@@ -68,7 +52,9 @@ def set_head(model: Any, head: Head) -> None:
                 bias.copy_(head.bias)
 
 
-def save_checkpoint(model: Any, vocabulary: Vocabulary, original: Checkpoint, folder: Path) -> None:
+def save_checkpoint(
+    model: torch.nn.Module, vocabulary: ExtendedVocabulary, original: Checkpoint, folder: Path
+) -> None:
     if hasattr(original.config, "use_cache"):
         model.config.use_cache = original.config.use_cache
     tensors = _pooler(original, model.base_model_prefix) | model.state_dict()
@@ -82,7 +68,7 @@ def save_checkpoint(model: Any, vocabulary: Vocabulary, original: Checkpoint, fo
 
 @contextmanager
 def failing_as_a_write() -> Iterator[None]:
-    """A full disk, as `whole_files` expects to hear of it."""
+    """A full disk, as the writer of an output expects to hear of it."""
     try:
         yield
     except Exception as error:

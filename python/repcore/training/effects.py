@@ -1,24 +1,21 @@
 """What a repair changed, as a pure function of its held-out answers."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from repcore.measures.recognizability import tally
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.statistics import QUARTILES, Estimate, interval, quantile_bins
-from repcore.storage.arrays import flags, floats, from_rows, where
+from repcore.storage.arrays import Row, flags, floats, from_rows, where
 
 BEFORE, CONTROL, AFTER = MODELS = ("before", "control", "after")
 ACCURACY, LOSS, SHARE = "accuracy", "loss", "share of predictions"
 ORDINARY = "ordinary words"
-ELSEWHERE, WITH_NEW_TOKEN, WITH_CHOSEN = (
-    "in other sentences",
-    "in sentences with a new token",
-    "in sentences with a chosen name",
-)
+ELSEWHERE = "in other sentences"
+WITH_NEW_TOKEN, WITH_CHOSEN = "in sentences with a new token", "in sentences with a chosen name"
 # The ways to divide or weigh names, beside the quartiles of a column.
 EQUALLY, BY_FREQUENCY, CHOSEN, OTHERS = "all", "weighted by frequency", "chosen", "others"
 
@@ -30,11 +27,7 @@ ENTITIES = pa.schema(
         *((f"{side}_sentences", pa.int32()) for side in ("training", "test")),
         *((f"subwords_{model}", pa.int32()) for model in (BEFORE, AFTER)),
         *((f"norm_{model}", pa.float64()) for model in (BEFORE, AFTER)),
-        *(
-            (f"{name}_{model}", pa.float64())
-            for name in ("accuracy", "predicted")
-            for model in MODELS
-        ),
+        *((f"{name}_{m}", pa.float64()) for name in ("accuracy", "predicted") for m in MODELS),
     ]
 )
 WORDS = pa.schema(
@@ -57,18 +50,15 @@ EFFECTS = pa.schema(
 )
 
 
-def entity_results(sentences: pa.Table, names: Sequence[str]) -> dict[str, np.ndarray]:
+def entity_results(sentences: pa.Table, names: Sequence[str]) -> dict[str, object]:
     """Each name's `accuracy` and `predicted` under each model, as an audit defines them."""
     entity = _places(sentences["entity"], names)
-    asked = np.bincount(entity, minlength=len(names))
-    divisor = np.where(asked, asked, np.nan)
-    columns: dict[str, np.ndarray] = {"test_sentences": asked}
+    columns: dict[str, object] = {"test_sentences": np.bincount(entity, minlength=len(names))}
     for model in MODELS:
-        hits = np.bincount(entity, flags(sentences[f"correct_{model}"]), len(names))
-        said = _places(sentences[f"predicted_{model}"], names)
-        weights = asked.max() / asked[entity[said >= 0]]
-        columns[f"accuracy_{model}"] = hits / divisor
-        columns[f"predicted_{model}"] = np.bincount(said[said >= 0], weights, len(names))
+        outcomes = {key: sentences[f"{key}_{model}"] for key in ("correct", "log_prob")}
+        outcomes["predicted"] = _places(sentences[f"predicted_{model}"], names)
+        found = tally(entity, pa.table(outcomes), names, fewest=1)
+        columns |= {f"{key}_{model}": found[key] for key in ("accuracy", "predicted")}
     return columns
 
 
@@ -92,9 +82,7 @@ def without_control(table: pa.Table, keep: Collection[str]) -> pa.Table:
     return table
 
 
-def _of_names(
-    entities: pa.Table, sentences: pa.Table, explaining: Sequence[str]
-) -> Iterator[dict[str, Any]]:
+def _of_names(entities: pa.Table, sentences: pa.Table, explaining: Sequence[str]) -> Iterator[Row]:
     names = entities["entity"].to_pylist()
     entity = _places(sentences["entity"], names)
     asked = np.bincount(entity, minlength=len(names))
@@ -118,7 +106,7 @@ def _of_names(
         for (divider, group), weights in groups.items():
             if not weights.any():
                 continue
-            place: dict[str, Any] = {"subset": subset, "quartiles_of": divider, "group": group}
+            place: Row = {"subset": subset, "quartiles_of": divider, "group": group}
             place |= {"names": np.count_nonzero(weights)}
             per_answer = weights[entity] / asked[entity]
             yield from (place | row for row in _accuracy_and_loss(sentences, per_answer))
@@ -129,7 +117,7 @@ def _of_names(
                 yield from (place | row for row in _compared(SHARE, sentences, values, shares))
 
 
-def _accuracy_and_loss(answers: pa.Table, weights: np.ndarray) -> Iterator[dict[str, Any]]:
+def _accuracy_and_loss(answers: pa.Table, weights: np.ndarray) -> Iterator[Row]:
     hits = {model: flags(answers[f"correct_{model}"]) * 1.0 for model in MODELS}
     yield from _compared(ACCURACY, answers, hits, dict.fromkeys(MODELS, weights))
     losses = {model: -floats(answers, f"log_prob_{model}") for model in MODELS}
@@ -141,7 +129,7 @@ def _accuracy_and_loss(answers: pa.Table, weights: np.ndarray) -> Iterator[dict[
 
 def _compared(
     measure: str, answers: pa.Table, values: dict[str, np.ndarray], weights: dict[str, np.ndarray]
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Row]:
     """Weighted means and their paired differences. Errors are clustered by document."""
     if not all(each.any() for each in weights.values()):
         return
@@ -160,7 +148,7 @@ def _compared(
     }
     for name, (new, old) in pairs.items():
         found[name] = _estimate(means[new] - means[old], sways[new] - sways[old])
-    row: dict[str, Any] = {"measure": measure, "answers": int(used.sum())}
+    row: Row = {"measure": measure, "answers": int(used.sum())}
     for name, estimate in found.items():
         row |= dict(zip((name, f"{name}_low", f"{name}_high"), estimate, strict=True))
     yield row

@@ -2,18 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from repcore.engine.token_encoder import TokenEncoder
+from repcore.models.base import piece_counts
+from repcore.representation.study import Study
+from repcore.storage.arrays import assemble, floats
+from repcore.training import effects
 from repcore.training.effects import AFTER, BEFORE, ELSEWHERE, WITH_CHOSEN, WITH_NEW_TOKEN, WORDS
-from repcore.training.queries import HIDDEN_SHARE, hidden_tokens, ordinary_words
-from repcore.training.sample import Side
-from repcore.training.settings import TEST_WORD_SENTENCES
-from repcore.training.vocabulary import Vocabulary
+from repcore.training.options import TEST_WORD_SENTENCES
+from repcore.training.queries import HIDDEN_SHARE, OrdinaryWords, hidden_tokens
+from repcore.training.sample import DataSplit
+from repcore.training.vocabulary import ExtendedVocabulary
 
 _NORM_SENTENCES = 3
 
@@ -22,13 +25,41 @@ _NORM_SENTENCES = 3
 class Evaluation:
     encoders: Mapping[str, TokenEncoder]
     #: The repaired model's. The original reads its new tokens as their pieces.
-    vocabulary: Vocabulary
+    vocabulary: ExtendedVocabulary
     names: Sequence[str]
     chosen: np.ndarray
-    test: Side
+    test: DataSplit
     seed: int
 
-    def sentences(self) -> pa.Table:
+    def tables(self, study: Study, facts: pa.Table, trained: DataSplit) -> dict[str, pa.Table]:
+        """All the tables of a repair."""
+        names, sentences, words = self.names, self._sentences(), self._all_words()
+        columns = {
+            "entity": names,
+            "chosen": self.chosen,
+            "frequency": floats(facts, "frequency"),
+            "training_sentences": np.bincount(trained.entity, minlength=len(names)),
+            **effects.entity_results(sentences, names),
+        }
+        for model in (BEFORE, AFTER):
+            columns[f"subwords_{model}"] = piece_counts(
+                self.encoders[model].checkpoint.pieces(names)
+            )
+            columns[f"norm_{model}"] = self._norms(model)
+        entities = assemble(effects.ENTITIES, len(names), columns)
+        for name in study.labels:
+            entities = entities.append_column(name, facts[name])
+        changes = effects.effects(entities, sentences, words, [*study.covariates, "frequency"])
+        tables = {"effects": changes, "entities": entities, "sentences": sentences, "words": words}
+        # Where no control could be fitted, the original stood in for it.
+        if self.encoders[effects.CONTROL] is self.encoders[BEFORE]:
+            for name, table in tables.items():
+                tables[name] = effects.without_control(
+                    table, study.labels if table is entities else ()
+                )
+        return tables
+
+    def _sentences(self) -> pa.Table:
         """Each model's answer for each hidden name, as an audit would get it."""
         table, names = self.test.named, pa.array(self.names)
         spans = table.select(["text", "start", "end"])
@@ -43,7 +74,7 @@ class Evaluation:
             table = table.append_column(f"predicted_{model}", said)
         return table
 
-    def words(self) -> pa.Table:
+    def _all_words(self) -> pa.Table:
         """Each model's answer for ordinary words, near the names and far from them."""
         named = self.test.named.select(["text", "document"])
         if self.vocabulary.pieces:
@@ -64,11 +95,11 @@ class Evaluation:
         rows = np.flatnonzero(vocabulary.agrees(new, old) & (old.lengths <= after.max_tokens))
         new = new.take(rows)
         old, moved = vocabulary.expand(new)
-        ordinary = ordinary_words(vocabulary.spans, new, self.names)
+        ordinary = OrdinaryWords(vocabulary.spans, new.ids, self.names).flags(new)
         places = np.flatnonzero(ordinary & (random.random(len(ordinary)) < HIDDEN_SHARE))
         if not len(places):
             return WORDS.empty_table()
-        columns: dict[str, Any] = {}
+        columns: dict[str, object] = {}
         for model, encoder in self.encoders.items():
             spans, hidden = (old, moved[places]) if model == BEFORE else (new, places)
             queries = hidden_tokens(spans, hidden, encoder.mask_id)
@@ -80,13 +111,13 @@ class Evaluation:
         columns |= sentences.take(rows[queries.sentence]).to_pydict()
         return pa.table(columns, WORDS)
 
-    def norms(self, model: str) -> np.ndarray:
+    def _norms(self, model: str) -> np.ndarray:
         """The mean length of each name's vector, in its shortest held-out sentences."""
         named = self.test.named.filter(pc.greater(self.test.named["start"], 0))
         if not len(named):
             return np.full(len(self.names), np.nan)
         order = np.lexsort((pc.utf8_length(named["text"]).to_numpy(), named["entity"].to_numpy()))
-        short = Side(named.take(order), self.test.ordinary).first(_NORM_SENTENCES, 0)
+        short = DataSplit(named.take(order), self.test.ordinary).first(_NORM_SENTENCES, 0)
         spans = short.named.select(["text", "start", "end"])
         vectors = self.encoders[model].vectors(spans, description=f"Embedding ({model})")["mean"]
         total = np.bincount(short.entity, np.linalg.norm(vectors, axis=1), len(self.names))

@@ -8,16 +8,16 @@ import pyarrow as pa
 import torch
 
 from repcore.engine.token_encoder import TokenEncoder
+from repcore.training.options import TRAINING_WORD_SENTENCES
 from repcore.training.queries import (
     HIDDEN_SHARE,
+    OrdinaryWords,
     hidden_tokens,
     joined,
     mentions,
-    ordinary_words,
     owners,
 )
-from repcore.training.sample import Side
-from repcore.training.settings import TRAINING_WORD_SENTENCES
+from repcore.training.sample import DataSplit
 
 _WINDOW = 36
 # The words that a name could most easily displace are those whose rows resemble the names' rows.
@@ -27,7 +27,7 @@ _HIDDEN_BESIDE, _LEAST_DISTANCE = 0.08, 3
 
 
 @dataclass(frozen=True)
-class Examples:
+class HeadExamples:
     inputs: np.ndarray
     #: The right token, whether it is a name, and how much the example counts.
     tokens: np.ndarray
@@ -36,20 +36,21 @@ class Examples:
 
 
 def gather(
-    encoder: TokenEncoder, side: Side, names: Sequence[str], fitted: np.ndarray, seed: int
-) -> Examples | None:
+    encoder: TokenEncoder, data: DataSplit, names: Sequence[str], fitted: np.ndarray, seed: int
+) -> HeadExamples | None:
     """`fitted` has the tokens whose rows will move. None if no sentence asks for one of them."""
     random, tokenizer = np.random.default_rng(seed), encoder.checkpoint.spans
     limit, causal = min(_WINDOW, encoder.max_tokens), encoder.mask_id is None
-    whole = mentions(tokenizer, side.named)
+    whole = mentions(tokenizer, data.named)
     usable = np.flatnonzero((whole.pieces == 1) & (whole.first >= causal))
     named = tokenizer.fit(whole.take(usable), limit, causal)
     if not np.isin(named.span_ids(), fitted).any():
         return None
-    plain = tokenizer.encode(side.ordinary["text"].to_pylist()[:TRAINING_WORD_SENTENCES])
+    plain = tokenizer.encode(data.ordinary["text"].to_pylist()[:TRAINING_WORD_SENTENCES])
     rivals = _rivals(encoder, fitted)
+    ordinary = OrdinaryWords(tokenizer, np.append(whole.ids, plain.ids), names)
     # Beside a name, a word is likeliest to lose to another name, so most are hidden there.
-    has_rival = rivals[whole.ids] & ordinary_words(tokenizer, whole, names)
+    has_rival = rivals[whole.ids] & ordinary.flags(whole)
     lots = random.random(len(whole))
     lots[np.unique(owners(whole)[has_rival])] /= _RIVALS_FAVOURED
     shown = whole.take(np.argsort(lots)[: 3 * TRAINING_WORD_SENTENCES - len(plain)])
@@ -63,18 +64,18 @@ def gather(
     beside = slice(0, len(named.ids))
     distance = np.abs(np.arange(beside.stop) - name_places[sentence[beside]])
     chances[beside] = _HIDDEN_BESIDE * ((distance >= _LEAST_DISTANCE) & ~is_rival[beside])
-    is_word = ordinary_words(tokenizer, spans, names)
+    is_word = ordinary.flags(spans)
     words = np.flatnonzero(is_word & (random.random(len(chances)) < chances))
     # Rivals are hidden far more often than other words, and weighted back to their true share.
     rival, rival_share = is_rival[words], is_rival[is_word].mean() if is_word.any() else 0
     word_weights = np.where(rival, rival_share, 1 - rival_share) / np.bincount(rival)[rival * 1]
 
     queries = hidden_tokens(spans, np.append(name_places, words), encoder.mask_id)
-    return Examples(
+    return HeadExamples(
         encoder.head_inputs(queries.spans, queries.asked, "Reading"),
         queries.asked,
         np.arange(len(queries.asked)) < len(usable),
-        np.append(_by_document(side.named.take(usable)), word_weights),
+        np.append(_by_document(data.named.take(usable)), word_weights),
     )
 
 

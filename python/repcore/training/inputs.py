@@ -1,18 +1,17 @@
 """Fits each new token's input row, so that the model reads it as it read the name's pieces."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 
-from repcore.engine.backend import EXAMPLE_TEXT
 from repcore.engine.spans import Spans
-from repcore.engine.trace import Call, first_tensor, trace_model
+from repcore.engine.trace import Call, outputs_of
 from repcore.progress import progress
-from repcore.training.batches import by_length, mixed_precision, padded
+from repcore.training.model import TrainableModel, by_length, padded
 from repcore.training.queries import HIDDEN_SHARE, with_span
-from repcore.training.vocabulary import Vocabulary
+from repcore.training.vocabulary import ExtendedVocabulary
 
 #: For each new token. One with too few of its own borrows other names' sentences.
 SENTENCES = 20
@@ -25,22 +24,16 @@ _OWN_STEP, _COMMON_STEP = 0.2, 0.03
 _MOMENTUM, _SCALE_MEMORY = 0.5, 0.8
 
 
-class _Reached(Exception):  # noqa: N818
-    """Unwinds a forward pass at the layer that is matched."""
-
-
 @dataclass
 class InputFitter:
-    model: Any
-    vocabulary: Vocabulary
-    mask_id: int | None
-    reduced: bool
+    model: TrainableModel
+    vocabulary: ExtendedVocabulary
 
     def fit(self, mentions: Spans, seed: int) -> None:
         """Moves the rows until the other tokens' hidden states are what the pieces gave them."""
         random, tokens = np.random.default_rng(seed), np.array(list(self.vocabulary.pieces))
         sentences = self._sentences(mentions, tokens, random)
-        embeddings, layer = self.model.get_input_embeddings(), self._layer()
+        embeddings = self.model.network.get_input_embeddings()
         first, rows = int(tokens[0]), embeddings.weight[tokens[0] : tokens[-1] + 1]
         typical = float(embeddings.weight[:first].norm(dim=1).median())
         own = _Steps(rows.shape, rows.device, _OWN_STEP * typical)
@@ -48,7 +41,7 @@ class InputFitter:
         # A gradient for the whole matrix would be all zeros but for these rows.
         handle = torch.zeros_like(rows, requires_grad=True)
 
-        def attach(_module: Any, inputs: Any, outputs: torch.Tensor) -> torch.Tensor:
+        def attach(_module: object, inputs: tuple, outputs: torch.Tensor) -> torch.Tensor:
             place = inputs[0] - first
             is_new = (place >= 0) & (place < len(rows))
             return outputs + handle[place * is_new] * is_new[..., None]
@@ -59,7 +52,7 @@ class InputFitter:
             progress("Fitting inputs", len(sentences), "sentences") as advance,
         ):
             for number, batch in enumerate(batches):
-                loss = self._mismatch(sentences.take(batch), layer, random)
+                loss = self._mismatch(sentences.take(batch), random)
                 [gradient] = torch.autograd.grad(loss, handle)
                 if gradient.isfinite().all():
                     step = own.along(gradient) + common.along(gradient.sum(0, keepdim=True))
@@ -76,48 +69,37 @@ class InputFitter:
         # A causal model's window, too, must hold what follows the name: that is what reads it.
         return self.vocabulary.spans.fit(chosen, _WINDOW, causal=False)
 
-    @torch.no_grad()
-    def _layer(self) -> Call | None:
-        """The call that gives the matched layer, or None where only the last can be had."""
-        probe = self.vocabulary.spans.encode([EXAMPLE_TEXT]).ids.tolist()
-        trace = trace_model(self.model, torch.tensor([probe], device=self.model.device), False)
-        index = trace.producer(max(round(_DEPTH_SHARE * (len(trace.hidden_states) - 1)), 1))
-        return None if index is None else trace.calls[index]
-
-    def _mismatch(self, new: Spans, layer: Call | None, random: np.random.Generator) -> Any:
+    def _mismatch(self, new: Spans, random: np.random.Generator) -> torch.Tensor:
         matched = ~self.vocabulary.is_new(new.ids)
-        if self.mask_id is None:
+        if self.model.mask_id is None:
             # A causal model predicts the next word from the name's own state.
             matched[:] = True
         else:
             hidden = matched & (random.random(len(matched)) < HIDDEN_SHARE)
             hidden[new.offsets[:-1]] = hidden[new.offsets[1:] - 1] = False
-            new = replace(new, ids=np.where(hidden, self.mask_id, new.ids))
+            new = replace(new, ids=np.where(hidden, self.model.mask_id, new.ids))
         old, moved = self.vocabulary.expand(new)
         last_pieces = np.append(moved[1:], len(old.ids)) - 1
         with torch.no_grad():
-            wanted = self._states(old, layer)[last_pieces[matched]]
-        found = self._states(new, layer)[np.flatnonzero(matched)]
+            wanted = self._states(old)[last_pieces[matched]]
+        found = self._states(new)[np.flatnonzero(matched)]
         return ((found - wanted).square().sum(1) / wanted.square().sum(1)).sum()
 
-    def _states(self, spans: Spans, layer: Call | None) -> torch.Tensor:
-        ids, present = (
-            torch.from_numpy(array).to(self.model.device)
-            for array in padded(spans, self.vocabulary.spans.pad_id)
-        )
-        module = layer.module if layer else self.model.base_model
-        calls = iter(range(-layer.repeat if layer else 0, 1))
+    def _states(self, spans: Spans) -> torch.Tensor:
+        """Of the matched layer, or of the last where no module gives that one."""
+        ids, present = self.model.tensors(*padded(spans, self.vocabulary.spans.pad_id))
+        forward = partial(self.model.network.base_model, ids, attention_mask=present.long())
+        with self.model.mixed_precision():
+            [states] = (
+                outputs_of(self._layer, forward, lambda x: x) if self._layer else forward()[:1]
+            )
+        return states[:, : ids.shape[1]][present].float()
 
-        def stop(_module: Any, _inputs: Any, outputs: Any) -> None:
-            if next(calls) == 0:
-                raise _Reached(first_tensor(outputs) if layer else outputs[0])
-
-        try:
-            with module.register_forward_hook(stop), mixed_precision(ids.device, self.reduced):
-                self.model.base_model(input_ids=ids, attention_mask=present.long())
-        except _Reached as reached:
-            return reached.args[0][:, : ids.shape[1]][present].float()
-        raise AssertionError("the traced layer did not run")
+    @cached_property
+    def _layer(self) -> list[Call]:
+        trace = self.model.trace
+        index = trace.producer(max(round(_DEPTH_SHARE * (len(trace.hidden_states) - 1)), 1))
+        return [] if index is None else [trace.calls[index]]
 
 
 class _Steps:

@@ -9,7 +9,7 @@ import torch
 
 from repcore.engine.heads import ROWS_AT_ONCE, Head
 from repcore.progress import progress
-from repcore.training.examples import Examples
+from repcore.training.examples import HeadExamples
 
 # A name's prior. A rare one's is higher; so is a very common one's, or the gains of the rest would
 # be taken from it; a new token's is lower, since the answers that it wins were other names'.
@@ -56,7 +56,7 @@ class OutputFitter:
     #: The tokens whose rows move, in ascending order, and which of them are new.
     tokens: np.ndarray
     is_new: np.ndarray
-    examples: Examples
+    examples: HeadExamples
     #: Of each fitted token. A mean of one keeps the names as likely as they are in the sample.
     priors: np.ndarray
 

@@ -4,13 +4,13 @@ import math
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch.optim import AdamW
 
 from repcore.engine.spans import Spans, as_bytes
 from repcore.engine.tokens import SpanTokenizer
@@ -18,10 +18,10 @@ from repcore.errors import InputError, RepcoreError
 from repcore.progress import notice, progress
 from repcore.storage.cache import cache_key, table_digest
 from repcore.storage.outputs import whole_file
-from repcore.training.batches import by_length, mixed_precision, padded
 from repcore.training.checkpoints import failing_as_a_write
+from repcore.training.model import TrainableModel, by_length, padded
+from repcore.training.options import Pretraining
 from repcore.training.queries import HIDDEN_SHARE
-from repcore.training.settings import Pretraining
 
 SAVE_SECONDS = 300
 _STATE_FILE = "unfinished-{}.safetensors"
@@ -35,14 +35,11 @@ _MASKED, _SWAPPED = 0.8, 0.1
 class Pretrainer:
     """Every step's batch, masks and dropout follow from the seed, so a resumed run is the same."""
 
-    model: Any
+    model: TrainableModel
     tokenizer: SpanTokenizer
-    #: None for a causal model, which learns to predict every next token.
-    mask_id: int | None
     sentences: Spans
     settings: Pretraining
     seed: int
-    reduced: bool
 
     def state_file(self, folder: Path, weights_digest: str) -> Path:
         """Named for all that decides the run, so that another run neither reads nor replaces it."""
@@ -55,10 +52,10 @@ class Pretrainer:
 
     def train(self, state_file: Path | None) -> list[float]:
         """Returns each step's loss."""
-        model = self.model.requires_grad_().train()
+        model = self.model.network.requires_grad_().train()
         matrices, vectors = ([p for p in model.parameters() if (p.dim() > 1) == m] for m in (1, 0))
         groups = [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}]
-        optimizer = torch.optim.AdamW(groups, weight_decay=_WEIGHT_DECAY, fused=True)
+        optimizer = AdamW(groups, weight_decay=_WEIGHT_DECAY, fused=True)
         per_epoch = math.ceil(len(self.sentences) / self.settings.batch_size)
         steps = per_epoch * self.settings.epochs
         losses = _restore(model, optimizer, state_file) if state_file else []
@@ -98,21 +95,19 @@ class Pretrainer:
         torch.manual_seed(int(random.integers(2**63)))
         ids, present = padded(self.sentences.take(rows), self.tokenizer.pad_id)
         shown, wanted, answers = self._task(ids, present, random)
-        shown, present, wanted, answers = (
-            torch.from_numpy(array).to(self.model.device)
-            for array in (shown, present, wanted, answers)
-        )
-        decoder = self.model.get_output_embeddings()
+        shown, present, wanted, answers = self.model.tensors(shown, present, wanted, answers)
+        network = self.model.network
+        decoder = network.get_output_embeddings()
         # The vocabulary's product would cost a quarter of a pass, nearly all of it unused.
         with (
             decoder.register_forward_pre_hook(lambda _module, inputs: inputs[0][wanted]),
-            mixed_precision(self.model.device, self.reduced),
+            self.model.mixed_precision(),
         ):
-            logits = self.model(input_ids=shown, attention_mask=present.long()).logits
+            logits = network(input_ids=shown, attention_mask=present.long()).logits
         logits = logits[wanted] if logits.dim() == 3 else logits
         loss = torch.nn.functional.cross_entropy(logits.float(), answers)
         loss.backward()
-        if not torch.nn.utils.clip_grad_norm_(self.model.parameters(), _MOST_GRADIENT).isfinite():
+        if not torch.nn.utils.clip_grad_norm_(network.parameters(), _MOST_GRADIENT).isfinite():
             raise RepcoreError(f"training diverged at step {step + 1:,}; lower --learning-rate")
         return loss.item()
 
@@ -120,7 +115,8 @@ class Pretrainer:
         self, ids: np.ndarray, present: np.ndarray, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The tokens that the model is shown, the positions that it answers at, and the answers."""
-        if self.mask_id is None:
+        if self.model.mask_id is None:
+            # A causal model learns to predict every next token.
             wanted = np.pad(present[:, 1:], [(0, 0), (0, 1)])
             return ids, wanted, np.roll(ids, -1, axis=1)[wanted]
         columns, ends = np.arange(ids.shape[1]), present.sum(1, keepdims=True)
@@ -129,11 +125,11 @@ class Pretrainer:
         wanted = (lots < HIDDEN_SHARE) | (lots == lots.min())
         fate = np.where(wanted, random.random(ids.shape), np.inf)
         others = random.integers(self.tokenizer.ordinary_size, size=ids.shape)
-        shown = np.select([fate < _MASKED, fate < _MASKED + _SWAPPED], [self.mask_id, others], ids)
-        return shown, wanted, ids[wanted]
+        fates = [fate < _MASKED, fate < _MASKED + _SWAPPED]
+        return np.select(fates, [self.model.mask_id, others], ids), wanted, ids[wanted]
 
 
-def _save(model: Any, optimizer: Any, losses: list[float], path: Path | None) -> None:
+def _save(model: torch.nn.Module, optimizer: AdamW, losses: list[float], path: Path | None) -> None:
     if path is None or not losses:
         return
     tensors = {"losses": torch.tensor(losses, dtype=torch.float64)}
@@ -145,7 +141,7 @@ def _save(model: Any, optimizer: Any, losses: list[float], path: Path | None) ->
 
 
 @torch.no_grad()
-def _restore(model: Any, optimizer: Any, path: Path) -> list[float]:
+def _restore(model: torch.nn.Module, optimizer: AdamW, path: Path) -> list[float]:
     if not path.is_file():
         return []
     try:

@@ -13,7 +13,7 @@ HIDDEN_SHARE = 0.15
 
 
 @dataclass(frozen=True)
-class Queries:
+class TokenQueries:
     """The span of each is the one position whose output should be the token `asked`."""
 
     spans: Spans
@@ -27,7 +27,7 @@ def mentions(tokenizer: SpanTokenizer, sentences: pa.Table) -> Spans:
     return tokenizer.encode(sentences["text"].to_pylist(), *edges)
 
 
-def hidden_tokens(spans: Spans, places: np.ndarray, mask_id: int | None) -> Queries:
+def hidden_tokens(spans: Spans, places: np.ndarray, mask_id: int | None) -> TokenQueries:
     """A query for each of `places`, which index `spans.ids`. A sentence's are hidden together.
 
     Without a `mask_id` the model is causal, and answers from the token before.
@@ -39,7 +39,7 @@ def hidden_tokens(spans: Spans, places: np.ndarray, mask_id: int | None) -> Quer
     copies = replace(spans, ids=ids).take(sentence)
     wanted = places - spans.offsets[sentence] - (mask_id is None)
     queries = replace(copies, first=wanted, pieces=np.ones_like(wanted))
-    return Queries(queries, spans.ids[places], sentence)
+    return TokenQueries(queries, spans.ids[places], sentence)
 
 
 def owners(spans: Spans) -> np.ndarray:
@@ -47,26 +47,31 @@ def owners(spans: Spans) -> np.ndarray:
     return np.repeat(np.arange(len(spans)), spans.lengths)
 
 
-def ordinary_words(tokenizer: SpanTokenizer, spans: Spans, names: Sequence[str]) -> np.ndarray:
-    """Flags the tokens that are a whole word in letters, and no part of any of the names."""
-    ids = spans.ids
-    distinct, index = np.unique(ids, return_inverse=True)
-    texts = tokenizer.decode([[token] for token in distinct.tolist()])
-    alone = tokenizer.name_ids(texts)
-    starts_word = [ids == [token] for ids, token in zip(alone, distinct, strict=True)]
-    is_word = np.array([text.isalpha() for text in texts], bool) & np.array(starts_word, bool)
-    continues = ~is_word & np.array([text.removeprefix("##")[:1].isalpha() for text in texts], bool)
-    flags = is_word[index] & ~np.append(continues[index][1:], False)
-    # A causal model has nothing to predict a text's first token from.
-    flags[spans.offsets[:-1][spans.lengths > 0]] = False
-    by_first: dict[int, list[list[int]]] = {}
-    for name in filter(None, tokenizer.name_ids(names)):
-        by_first.setdefault(name[0], []).append(name)
-    for place in np.flatnonzero(np.isin(ids, list(by_first))).tolist():
-        for name in by_first[ids[place]]:
-            if ids[place : place + len(name)].tolist() == name:
-                flags[place : place + len(name)] = False
-    return flags
+class OrdinaryWords:
+    """Finds the tokens that are a whole word in letters, and no part of any of the names."""
+
+    def __init__(self, tokenizer: SpanTokenizer, ids: np.ndarray, names: Sequence[str]) -> None:
+        """`ids` has every token that it will be asked about. Each is decoded once."""
+        self._tokens = np.unique(ids)
+        texts = tokenizer.decode(alone := self._tokens[:, None].tolist())
+        words = zip(texts, tokenizer.name_ids(texts), alone, strict=True)
+        self._is_word = np.array([text.isalpha() and a == b for text, a, b in words], bool)
+        in_letters = np.array([text.removeprefix("##")[:1].isalpha() for text in texts], bool)
+        self._continues = in_letters & ~self._is_word
+        self._names: dict[int, list[list[int]]] = {}
+        for name in filter(None, tokenizer.name_ids(names)):
+            self._names.setdefault(name[0], []).append(name)
+
+    def flags(self, spans: Spans) -> np.ndarray:
+        ids, index = spans.ids, np.searchsorted(self._tokens, spans.ids)
+        flags = self._is_word[index] & ~np.append(self._continues[index][1:], False)
+        # A causal model has nothing to predict a text's first token from.
+        flags[spans.offsets[:-1][spans.lengths > 0]] = False
+        for place in np.flatnonzero(np.isin(ids, list(self._names))).tolist():
+            for name in self._names[ids[place]]:
+                if ids[place : place + len(name)].tolist() == name:
+                    flags[place : place + len(name)] = False
+        return flags
 
 
 def joined(parts: Sequence[Spans]) -> Spans:

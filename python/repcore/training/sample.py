@@ -1,5 +1,6 @@
 """A corpus's sentences, split by document into those to learn from and those to be judged on."""
 
+import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,13 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from repcore.corpus.counts import Counts
-from repcore.training.documents import is_held_out
+from repcore.training.options import HELD_OUT_SHARE
 
 _BYTES_A_WORD = 6
 
 
 @dataclass(frozen=True)
-class Side:
+class DataSplit:
+    """The training sentences, or the held-out ones."""
+
     #: `entity` (its place in the set), `text`, `start`, `end` and `document`.
     named: pa.Table
     #: `text` and `document`, of sentences that name no entity.
@@ -24,9 +27,6 @@ class Side:
     @property
     def entity(self) -> np.ndarray:
         return self.named["entity"].to_numpy()
-
-    def of_entities(self, wanted: np.ndarray) -> Self:
-        return type(self)(self.named.filter(wanted[self.entity]), self.ordinary)
 
     def first(self, each: int | np.ndarray, ordinary: int) -> Self:
         """The first rows of each entity, which are a uniform sample too."""
@@ -40,7 +40,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Usage:
+class NameFrequencies:
     """How common each name is: by the set's frequencies, and among the corpus's words."""
 
     frequency: np.ndarray
@@ -54,17 +54,30 @@ class Usage:
 
 def split(
     counts: Counts, names: Sequence[str], seed: int, trained_on: Collection[str], causal: bool
-) -> tuple[Side, Side]:
-    """The training side and the held-out one, which has none of the documents `trained_on`."""
+) -> tuple[DataSplit, DataSplit]:
+    """The training split and the held-out one, which has none of the documents `trained_on`."""
     named = counts.sentences.select(["entity", "text", "start", "end", "document"])
     entity = pc.index_in(named["entity"], pa.array(names, named["entity"].type))
     named = named.set_column(0, "entity", entity).sort_by("entity")
     if causal:
         named = named.filter(pc.greater(named["start"], 0))
     tables = (named, counts.ordinary.select(["text", "document"]))
-    held = [is_held_out(table["document"], seed, trained_on) for table in tables]
+    held = [_is_held_out(table["document"], seed, trained_on) for table in tables]
     training, test = (
-        Side(*(table.filter(flags == side) for table, flags in zip(tables, held, strict=True)))
+        DataSplit(*(table.filter(flags == side) for table, flags in zip(tables, held, strict=True)))
         for side in (False, True)
     )
     return training, test
+
+
+def _is_held_out(documents: pa.ChunkedArray, seed: int, trained_on: Collection[str]) -> np.ndarray:
+    """Decided by a hash of each document's identity, so that all its sentences fall one way."""
+    key = int(seed).to_bytes(8)
+
+    def held(document: str) -> bool:
+        digest = hashlib.blake2b(document.encode(), digest_size=8, key=key).digest()
+        return int.from_bytes(digest) < HELD_OUT_SHARE * 2**64 and document not in trained_on
+
+    distinct = pc.unique(documents)
+    flags = np.fromiter(map(held, distinct.to_pylist()), bool, len(distinct))
+    return flags[pc.index_in(documents, distinct).to_numpy()]

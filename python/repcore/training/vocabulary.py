@@ -6,9 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 import numpy as np
+from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
+from transformers import PreTrainedTokenizerFast
 
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.spans import Spans, as_bytes, offsets_of, ranges
@@ -24,22 +26,20 @@ _SETTINGS = ("model_max_length", "model_input_names", "padding_side", "truncatio
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class ExtendedVocabulary:
     """A tokenizer, and what the tokens that were added to it replace."""
 
-    tokenizer: Any
+    tokenizer: PreTrainedTokenizerFast
     spans: SpanTokenizer
     #: Each new token's pieces in the original tokenizer. Their ids are consecutive.
     pieces: dict[int, list[int]]
 
     @classmethod
-    def of(cls, checkpoint: Checkpoint) -> "Vocabulary":
+    def of(cls, checkpoint: Checkpoint) -> Self:
         return cls(checkpoint.tokenizer, checkpoint.spans, {})
 
     @classmethod
-    def extended(
-        cls, checkpoint: Checkpoint, names: Sequence[str], texts: Sequence[str]
-    ) -> "Vocabulary":
+    def extended(cls, checkpoint: Checkpoint, names: Sequence[str], texts: Sequence[str]) -> Self:
         """Makes each name one token in mid-sentence. The result is tried out on `texts`."""
         old = checkpoint.spans
         own = zip(names, old.name_ids(names), strict=True)
@@ -105,13 +105,10 @@ def _with_space(tokenizer: SpanTokenizer, names: Sequence[str]) -> list[list[int
     return [ids[len(lead) :] for ids in phrases]
 
 
-def _with_tokens(tokenizer: Any, names: Sequence[str]) -> Any:
-    from tokenizers import AddedToken, Tokenizer, models
-    from transformers import PreTrainedTokenizerFast
-
-    definition = json.loads(tokenizer.backend_tokenizer.to_str())
-    earlier = _unmark(definition)
-    backend = Tokenizer.from_str(json.dumps(definition))
+def _with_tokens(
+    tokenizer: PreTrainedTokenizerFast, names: Sequence[str]
+) -> PreTrainedTokenizerFast:
+    backend, earlier = _unmarked(tokenizer.backend_tokenizer)
     ignores_spaces = isinstance(backend.model, models.WordPiece | models.WordLevel)
     normalize = backend.normalizer.normalize_str if backend.normalizer else str
     # To an uncased model, two names may be one.
@@ -133,13 +130,12 @@ def _with_tokens(tokenizer: Any, names: Sequence[str]) -> Any:
     return extended
 
 
-def _mark_edges(backend: Any, forms: Sequence[str]) -> None:
+def _mark_edges(backend: Tokenizer, forms: Sequence[str]) -> None:
     """Lets a token carry the space before its name, so that decoding gives the text back.
 
     An added token that is a `single_word` must not follow a letter, and one that starts with a
     space nearly always does. So a mark is put between them, and dropped once the token is found.
     """
-    from tokenizers import Regex, normalizers, pre_tokenizers
 
     def first_piece(text: str) -> str:
         return backend.pre_tokenizer.pre_tokenize_str(text)[0][0] if backend.pre_tokenizer else text
@@ -158,24 +154,23 @@ def _mark_edges(backend: Any, forms: Sequence[str]) -> None:
     mark = re.escape(first_piece(_MARK).removeprefix(word_start))
     drop = pre_tokenizers.Split(Regex(f"(?:{re.escape(word_start)})?{mark}"), "removed")
     marking = [normalizers.Replace(Regex(pattern), _MARK) for pattern in patterns]
-    backend.normalizer = normalizers.Sequence([*_steps(backend.normalizer), *marking])
-    backend.pre_tokenizer = pre_tokenizers.Sequence([*_steps(backend.pre_tokenizer), drop])
+    first, cut = ([] if s is None else [s] for s in (backend.normalizer, backend.pre_tokenizer))
+    backend.normalizer = normalizers.Sequence([*first, *marking])
+    backend.pre_tokenizer = pre_tokenizers.Sequence([*cut, drop])
 
 
-def _unmark(definition: dict[str, Any]) -> list[str]:
-    """Takes out the steps of an earlier `_mark_edges`, and gives the tokens that they served."""
+def _unmarked(backend: Tokenizer) -> tuple[Tokenizer, list[str]]:
+    """A copy without the steps of an earlier `_mark_edges`, and the tokens that they served."""
+    definition, served = json.loads(backend.to_str()), []
     steps = (definition["normalizer"] or {}).get("normalizers", [])
-    kept = [step for step in steps if step.get("content") != _MARK]
-    if kept == steps:
-        return []
-    definition["normalizer"]["normalizers"] = kept
-    definition["pre_tokenizer"]["pretokenizers"].pop()
-    added = definition["added_tokens"]
-    return [token["content"] for token in added if token["single_word"] and not token["special"]]
-
-
-def _steps(stage: Any) -> list[Any]:
-    return [] if stage is None else [stage]
+    if (kept := [step for step in steps if step.get("content") != _MARK]) != steps:
+        definition["normalizer"]["normalizers"] = kept
+        definition["pre_tokenizer"]["pretokenizers"].pop()
+        added = definition["added_tokens"]
+        served = [
+            token["content"] for token in added if token["single_word"] and not token["special"]
+        ]
+    return Tokenizer.from_str(json.dumps(definition)), served
 
 
 def _any_of(texts: Sequence[str], depth: int = 3) -> str:

@@ -1,51 +1,52 @@
-"""`repcore.repair`: sample a corpus, mend a model on part of it, and judge it on the rest."""
+"""`repcore.repair`: sample a corpus, train a model on part of it, and judge it on the rest."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Unpack
 
 import numpy as np
-import pyarrow as pa
 
 from repcore.auditing.provenance import as_paths, command, pinned
 from repcore.corpus.reading import CountQuery
-from repcore.engine.checkpoint import Checkpoint
+from repcore.corpus.sources import CorpusSource
+from repcore.engine.checkpoint import Checkpoint, ModelSource, Tokenizer
 from repcore.errors import InputError
-from repcore.lexicon.entities import EntitySet, load_entities
+from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
 from repcore.measures import audit_schema
-from repcore.models.base import piece_counts
 from repcore.models.training_documents import trained_on, write_documents
-from repcore.options import CorpusOptions
+from repcore.options import RunAndCorpusKeywords, split_options
 from repcore.progress import notice
 from repcore.representation.stimuli import FEWEST_SENTENCES
-from repcore.representation.study import Study, describe_entities
-from repcore.storage.arrays import assemble, floats
+from repcore.representation.study import describe_entities
+from repcore.storage.arrays import floats
 from repcore.storage.cache import Cache, versions
+from repcore.storage.outputs import PathLike
 from repcore.threads import thread_budget
-from repcore.training import effects
-from repcore.training.sample import Side, Usage, split
-from repcore.training.settings import Method, Settings
+from repcore.training.effects import AFTER, ENTITIES
+from repcore.training.options import Method, RepairOptions
+from repcore.training.record import OriginalModel, RepairRecord, SplitRecord
+from repcore.training.sample import DataSplit, NameFrequencies, split
 from repcore.wording import counted, listed
 from repcore.workflows.counting import count_with
 from repcore.workflows.counting_parts import CountRunner
-from repcore.workflows.repair_result import Destination, Repair
-
-if TYPE_CHECKING:
-    from repcore.training.evaluation import Evaluation
-    from repcore.training.methods import Mended
+from repcore.workflows.repair_result import Repair, check_folder
 
 
 def repair(
-    model: Any,
-    corpus: Any,
-    entities: Any = "countries",
+    model: ModelSource,
+    corpus: CorpusSource,
+    entities: EntitySource = "countries",
     *,
-    output: str | os.PathLike[str] | None = None,
+    output: PathLike | None = None,
     method: Method = "rows",
-    only: Any = None,
+    only: EntitySource | None = None,
     sentences: int | None = None,
     test_sentences: int = 25,
     epochs: int | None = None,
@@ -53,18 +54,11 @@ def repair(
     batch_size: int | None = None,
     mix: float | None = None,
     seed: int = 0,
-    tokenizer: Any = None,
-    device: str = "auto",
-    backend: Literal["torch", "onnx"] = "torch",
-    precision: Literal["auto", "fp32"] = "auto",
-    threads: int | None = None,
-    allow_pickle: bool = False,
-    ignore_case: bool = False,
-    text_field: str = "text",
-    language: str = "en",
+    tokenizer: "Tokenizer | None" = None,
     cache: bool = True,
+    **options: Unpack[RunAndCorpusKeywords],
 ) -> Repair:
-    """Mend how a model represents a set of entities, and measure the change on held-out documents.
+    """Improve how a model represents entities, and measure the change on held-out documents.
 
     Args:
         model: A Hugging Face name, `name@revision`, a folder or a loaded model. It is not changed.
@@ -77,90 +71,101 @@ def repair(
         only: The names to repair, as a list or a file. The rest of the set is only measured.
         sentences: The most training sentences for a name: 120 for `rows`, 1,000 for `pretrain`.
         test_sentences: The most held-out sentences for a name.
-        epochs, learning_rate, batch_size: Of `pretrain`: 4, 2e-5 and 16.
+        epochs: Of `pretrain`. By default 4.
+        learning_rate: That of `pretrain` falls to zero from this, by default 2e-5.
+        batch_size: Sentences in a step of `pretrain`, by default 16.
         mix: The share of `pretrain`'s sentences that are ordinary text, against forgetting.
         seed: Of the sample, the split into training and held-out documents, and the training.
         tokenizer: For a loaded model that has no name to find its own by.
-        ignore_case, text_field, language, cache: As in `repcore.count`.
-        device, backend, precision, threads, allow_pickle: As in `repcore.Encoder`.
+        cache: Keep the corpus's counts, and reuse those that are kept.
+        **options: Those of `RunOptions` and `CorpusOptions`.
     """
-    training_options = {"epochs": epochs, "learning_rate": learning_rate, "batch_size": batch_size}
-    settings = Settings.of(method, sentences, test_sentences, seed, mix=mix, **training_options)
-    if backend != "torch":
-        raise InputError(f"a repair needs gradients, which only torch gives, not {backend}")
-    entity_set, budget = load_entities(entities), thread_budget(threads)
+    engine, reading = split_options(options)
+    pretraining = (epochs, learning_rate, batch_size, mix)
+    settings = RepairOptions(method, sentences, test_sentences, seed, *pretraining)
+    if engine.backend != "torch":
+        raise InputError(f"a repair needs gradients, which only torch gives, not {engine.backend}")
+    entity_set, threads = load_entities(entities), thread_budget(engine.threads)
     names, chosen = entity_set.names, _chosen(entity_set, only)
     settings.check_size(len(names), int(chosen.sum()))
-    sources = [entities, only, *(corpus if isinstance(corpus, list | tuple) else [corpus])]
-    destination = Destination(output, getattr(model, "name_or_path", model), sources)
-    checkpoint = Checkpoint(model, tokenizer, allow_pickle=allow_pickle)
+    query = CountQuery(entity_set, reading, *settings.to_sample(int(chosen.sum())), seed)
+    folder, check = None if output is None else Path(output), None
+    if folder:
+        check = partial(check_folder, folder, getattr(model, "name_or_path", model))
+        check([entities, only, *(corpus if isinstance(corpus, list | tuple) else [corpus])])
+    checkpoint = Checkpoint(model, tokenizer, allow_pickle=engine.allow_pickle)
     earlier = trained_on(checkpoint)
+    in_effect = settings.in_effect() | asdict(reading) | asdict(engine)
+    del in_effect["backend"]
+    paths = {"corpus": as_paths(corpus), "entities": as_paths(entities), "only": as_paths(only)}
+    pin = pinned(checkpoint.name, checkpoint.revision)
+    line = command("repair", [pin], paths | in_effect | {"output": output})
 
     from repcore.training.evaluation import Evaluation
     from repcore.training.methods import Repairer
 
-    engine = {"device": device, "precision": precision, "threads": threads}
-    reading: dict[str, Any] = {"ignore_case": ignore_case, "text_field": text_field}
-    reading["language"] = language
-    with _torch_budget(budget):
+    with _torch_budget(engine.threads), ExitStack() as temporary:
         repairer = Repairer(checkpoint, names, chosen, settings, engine)
-        sizes = settings.to_sample(int(chosen.sum()))
-        query = CountQuery(entity_set, CorpusOptions(**reading), *sizes, seed)
-        counting = CountRunner(budget, Cache(cache), always_cached=True)
-        counts = count_with(counting, corpus, entities, query)
-        reserved = [*effects.ENTITIES.names, *audit_schema().columns]
-        study, facts = describe_entities(entity_set, counts, reserved, seed)
-        training, held_out = split(counts, names, seed, earlier, repairer.mask_id is None)
+        runner = CountRunner(threads, Cache(cache), always_cached=True)
+        counts = count_with(runner, corpus, entities, query, check)
+        reserved = [*ENTITIES.names, *audit_schema().columns]
+        study, facts = describe_entities(entity_set, counts, reserved, int(seed))
+        training, held_out = split(counts, names, seed, earlier, checkpoint.kind == "causal")
         held_out = held_out.first(test_sentences, len(held_out.ordinary))
         _check_enough(training, held_out, names, chosen)
 
-        usage = Usage.of(floats(facts, "frequency"), counts)
-        mended = repairer.mend(training, usage, destination.given)
-        with destination.staging() as staging:
-            encoders = repairer.save(mended, staging)
-            documents = mended.used.documents()
-            write_documents(staging, documents | earlier)
-            evaluation = Evaluation(encoders, mended.vocabulary, names, chosen, held_out, seed)
-            tables = _tables(evaluation, study, facts, mended)
-            chosen_settings = settings.options() | reading | engine | {"allow_pickle": allow_pickle}
-            paths = {"corpus": corpus, "entities": entities, "only": only}
-            record: dict[str, Any] = {
-                "model": _described(checkpoint, encoders[effects.AFTER].kind),
-                "command": _command(checkpoint, paths, chosen_settings | {"output": output}),
-                "created": datetime.now(UTC).isoformat(timespec="seconds"),
-                "versions": versions(),
-                "settings": chosen_settings,
-                "study": asdict(study),
-                "corpus": counts.description,
-                "new_tokens": len(mended.vocabulary.pieces),
-                "training": _size(mended.used) | {"losses": mended.losses},
-                "held_out": _size(held_out.first(test_sentences, 0)),
-                "runtime": encoders[effects.AFTER].runtime,
-            }
+        frequencies = NameFrequencies.of(floats(facts, "frequency"), counts)
+        run = repairer.train(training, frequencies, folder)
+        folder = folder or Path(
+            temporary.enter_context(TemporaryDirectory(prefix="repcore-repair-"))
+        )
+        with Repair.layout.writing(folder) as draft:
+            encoders = repairer.save(run, draft.folder)
+            write_documents(draft.folder, run.used.documents() | earlier)
+            evaluation = Evaluation(encoders, run.vocabulary, names, chosen, held_out, seed)
+            tables = evaluation.tables(study, facts, run.used)
+            record = RepairRecord(
+                model=_described(checkpoint),
+                command=line if checkpoint.files else None,
+                created=datetime.now(UTC).isoformat(timespec="seconds"),
+                versions=versions(),
+                settings=in_effect,
+                study=asdict(study),
+                corpus=counts.description,
+                new_tokens=len(run.vocabulary.pieces),
+                training=_sizes(run.used) | {"losses": run.losses},
+                held_out=_sizes(held_out.first(test_sentences, 0)),
+                runtime=dict(encoders[AFTER].runtime),
+            )
             if method == "rows":
                 # Only an answer of one piece has a probability.
                 scores = floats(tables["sentences"], "log_prob_after")[chosen[held_out.entity]]
                 record["held_out"]["still_split"] = float(np.isnan(scores).mean())
             # Windows cannot move a file that a model still maps.
             del encoders, evaluation
-            result = Repair(destination.folder, record, **tables, _destination=destination)
-            result.write_beside_checkpoint(staging)
-    if mended.state_file:
-        mended.state_file.unlink(missing_ok=True)
+            Repair(folder, record, **tables)._fill(draft)
+        # A temporary folder lasts as long as the result does.
+        weakref.finalize(result := Repair.load(folder), temporary.pop_all().close)
+    if run.state_file:
+        run.state_file.unlink(missing_ok=True)
     return result
 
 
 @contextmanager
-def _torch_budget(threads: int) -> Iterator[None]:
+def _torch_budget(asked: int | None) -> Iterator[None]:
     from threadpoolctl import threadpool_limits
 
     from repcore.engine.devices import out_of_memory_as_error, torch_threads
 
+    if asked is not None:
+        # The tokenizers library sizes its pool from this, when it is first used.
+        os.environ.setdefault("RAYON_NUM_THREADS", str(asked))
+    threads = thread_budget(asked)
     with torch_threads(threads), threadpool_limits(threads, "blas"), out_of_memory_as_error():
         yield
 
 
-def _chosen(entities: EntitySet, only: Any) -> np.ndarray:
+def _chosen(entities: EntitySet, only: EntitySource | None) -> np.ndarray:
     if only is None:
         return np.ones(len(entities), bool)
     wanted = load_entities(only)
@@ -169,8 +174,8 @@ def _chosen(entities: EntitySet, only: Any) -> np.ndarray:
     return np.isin(entities.names, wanted.names)
 
 
-def _check_enough(training: Side, held_out: Side, names: Sequence[str], chosen: np.ndarray) -> None:
-    each, tested = (np.bincount(s.entity, minlength=len(names)) for s in (training, held_out))
+def _check_enough(train: DataSplit, test: DataSplit, names: list[str], chosen: np.ndarray) -> None:
+    each, tested = (np.bincount(s.entity, minlength=len(names)) for s in (train, test))
     learnt, judged = int(each[chosen].sum()), int(tested[chosen].sum())
     if learnt < FEWEST_SENTENCES or not judged:
         raise InputError(
@@ -183,54 +188,15 @@ def _check_enough(training: Side, held_out: Side, names: Sequence[str], chosen: 
         notice(f"the corpus has under {FEWEST_SENTENCES} training sentences for {some}")
 
 
-def _tables(
-    evaluation: "Evaluation", study: Study, facts: pa.Table, mended: "Mended"
-) -> dict[str, pa.Table]:
-    names = evaluation.names
-    sentences, words = evaluation.sentences(), evaluation.words()
-    columns: dict[str, Any] = {
-        "entity": names,
-        "chosen": evaluation.chosen,
-        "frequency": floats(facts, "frequency"),
-        "training_sentences": np.bincount(mended.used.entity, minlength=len(names)),
-        **effects.entity_results(sentences, names),
-    }
-    for model in (effects.BEFORE, effects.AFTER):
-        pieces = evaluation.encoders[model].checkpoint.pieces(names)
-        columns[f"subwords_{model}"] = piece_counts(pieces)
-        columns[f"norm_{model}"] = evaluation.norms(model)
-    entities = assemble(effects.ENTITIES, len(names), columns)
-    for name in study.labels:
-        entities = entities.append_column(name, facts[name])
-    explaining = [*study.covariates, "frequency"]
-    changes = effects.effects(entities, sentences, words, explaining)
-    tables = {"effects": changes, "entities": entities, "sentences": sentences, "words": words}
-    if mended.control is None:
-        for name, table in tables.items():
-            own = study.labels if table is entities else ()
-            tables[name] = effects.without_control(table, own)
-    return tables
-
-
-def _described(checkpoint: Checkpoint, kind: str) -> dict[str, Any]:
+def _described(model: Checkpoint) -> OriginalModel:
     return {
-        "name": checkpoint.name,
-        "revision": checkpoint.revision,
-        "digest": checkpoint.digest,
-        "kind": kind,
+        "name": model.name,
+        "revision": model.revision,
+        "digest": model.digest,
+        "kind": model.kind,
     }
 
 
-def _size(side: Side) -> dict[str, Any]:
-    return {
-        "sentences": len(side.named),
-        "ordinary_sentences": len(side.ordinary),
-        "documents": len(side.documents()),
-    }
-
-
-def _command(checkpoint: Checkpoint, paths: dict[str, Any], options: dict[str, Any]) -> str | None:
-    if checkpoint.files is None:
-        return None
-    model = pinned(checkpoint.name, checkpoint.revision)
-    return command("repair", [model], {k: as_paths(v) for k, v in paths.items()} | options)
+def _sizes(data: DataSplit) -> SplitRecord:
+    named, ordinary, documents = map(len, (data.named, data.ordinary, data.documents()))
+    return SplitRecord(sentences=named, ordinary_sentences=ordinary, documents=documents)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from repcore.corpus.batches import reading_table, sliced, text_columns
-from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Pieces, Shard
+from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Shard, ShardContent
 from repcore.options import CorpusOptions
 from repcore.storage.compression import Advance
 
@@ -25,7 +25,7 @@ class Arrow(CorpusFormat):
         with reading_table(file.name), pa.OSFile(os.fsencode(file.path)) as raw:
             columns = text_columns(_open(raw)[0], options.text_field, file.name)
 
-        def content() -> Pieces:
+        def content() -> ShardContent:
             position = 0
             with reading_table(file.name), pa.OSFile(os.fsencode(file.path)) as raw:
                 for batch in _open(raw)[1]:

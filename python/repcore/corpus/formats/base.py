@@ -11,7 +11,7 @@ from repcore.options import CorpusOptions
 from repcore.storage.compression import Advance, as_file, file_chunks, refusing
 
 #: Bytes, for a format that the core parses, or else batches of texts.
-Pieces = Iterator[bytes | TextBatch]
+ShardContent = Iterator[bytes | TextBatch]
 
 
 class CorpusFile(NamedTuple):
@@ -34,7 +34,7 @@ class Shard(NamedTuple):
 
     name: str
     format: str
-    content: Path | Pieces
+    content: Path | ShardContent
     start: int = 0
     end: int | None = None
 
@@ -73,7 +73,7 @@ class CorpusFormat:
         """Each text, or a mapping with it under `options.text_field`, and perhaps an `id`."""
         raise NotImplementedError
 
-    def read(self, chunks: Iterator[bytes], name: str, options: CorpusOptions) -> Pieces:
+    def read(self, chunks: Iterator[bytes], name: str, options: CorpusOptions) -> ShardContent:
         """The content of a file, a pipe or an archive's member, as the core takes it."""
         with refusing(f"{name}: cannot be read as {self.name}", Exception):
             documents = self.documents(as_file(chunks), options)

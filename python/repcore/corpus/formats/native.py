@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from repcore import _core
-from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Pieces, Shard
+from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Shard, ShardContent
 from repcore.options import CorpusOptions
 from repcore.storage.compression import Advance
 
@@ -22,7 +22,7 @@ class NativeFormat(CorpusFormat):
     def recognises(self, head: bytes, ending: str) -> bool:
         return _text_format(head) == self.name
 
-    def read(self, chunks: Pieces, name: str, options: CorpusOptions) -> Pieces:
+    def read(self, chunks: ShardContent, name: str, options: CorpusOptions) -> ShardContent:
         return chunks
 
     def shards(

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pyarrow.parquet as pq
 
 from repcore.corpus.batches import BATCH_BYTES, batch_rows, reading_table, sliced, text_columns
-from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Pieces, Shard
+from repcore.corpus.formats.base import CorpusFile, CorpusFormat, Shard, ShardContent
 from repcore.options import CorpusOptions
 from repcore.storage.compression import Advance
 from repcore.storage.files import PARQUET_ROWS
@@ -24,7 +24,7 @@ class Parquet(CorpusFormat):
             columns = text_columns(table.schema_arrow, options.text_field, file.name)
             sizes = [table.metadata.row_group(n).num_rows for n in range(table.num_row_groups)]
 
-        def content(groups: range) -> Pieces:
+        def content(groups: range) -> ShardContent:
             # Without a buffer size, a whole column of a row group would be read into memory.
             buffering = {"buffer_size": BATCH_BYTES, "pre_buffer": False}
             with reading_table(file.name), pq.ParquetFile(file.path, **buffering) as table:

@@ -1,7 +1,6 @@
 """A repair's summary for a terminal, and its page."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,10 +9,10 @@ from repcore.report.blocks import Block, Facts, Findings, Table
 from repcore.report.page import Page, Section
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, piece_bins
 from repcore.statistics import QUARTILE_NAMES, correlation, is_wide, logged, mean
-from repcore.storage.arrays import flags
+from repcore.storage.arrays import Row, flags
 from repcore.training.effects import AFTER, BEFORE, CHOSEN, CONTROL, LOSS, MODELS, OTHERS, SHARE
 from repcore.training.report.findings import findings
-from repcore.training.report.reading import SUBSETS, Reading, Row, estimate, points
+from repcore.training.report.view import SUBSETS, RepairView, estimate, points
 from repcore.wording import capitalised, counted, signed
 
 _MODEL_NAMES = {BEFORE: "before", CONTROL: "biases only", AFTER: "after"}
@@ -25,40 +24,40 @@ _HEADLINE = "Accuracy on held-out documents. Pieces are counted before the repai
 _LOSS_POINTS = 50
 
 
-def summary(reading: Reading) -> list[Block]:
-    table = _accuracy_table(reading.headline(), reading.name, _HEADLINE, False)
-    return [_subtitle(reading), Findings(findings(reading)), table]
+def summary(view: RepairView) -> list[Block]:
+    table = _accuracy_table(view.headline(), view.name, _HEADLINE, False)
+    return [_subtitle(view), Findings(findings(view)), table]
 
 
-def page(reading: Reading) -> Page:
-    others = [subset for subset in (ALL, SEVERAL_PIECES) if subset != reading.subset]
-    further = [table for subset in others for table in _quartile_table(reading, subset)]
+def page(view: RepairView) -> Page:
+    others = [subset for subset in (ALL, SEVERAL_PIECES) if subset != view.subset]
+    further = [table for subset in others for table in _quartile_table(view, subset)]
     sections = [
-        Section("Gains and losses", list(_gains_and_losses(reading))),
-        Section("By quartile", list(_quartiles(reading))),
-        Section("Chosen and other names", list(_chosen_and_others(reading))),
-        Section("Which names are predicted", list(_predicted(reading))),
-        Section("Vector length", list(_norms(reading))),
-        Section("Loss", list(_loss(reading))),
-        Section("Every name", [_names(reading)]),
+        Section("Gains and losses", list(_gains_and_losses(view))),
+        Section("By quartile", list(_quartiles(view))),
+        Section("Chosen and other names", list(_chosen_and_others(view))),
+        Section("Which names are predicted", list(_predicted(view))),
+        Section("Vector length", list(_norms(view))),
+        Section("Loss", list(_loss(view))),
+        Section("Every name", [_names(view)]),
         Section("Further quartiles", further, folded=True),
-        Section("How it was run", [_facts(reading)], folded=True),
+        Section("How it was run", [_facts(view)], folded=True),
     ]
-    title = f"Repair of {reading.record['model']['name']}"
-    return Page(title, _subtitle(reading), findings(reading), sections)
+    title = f"Repair of {view.record['model']['name']}"
+    return Page(title, _subtitle(view), findings(view), sections)
 
 
-def _subtitle(reading: Reading) -> str:
-    record, chosen = reading.record, int(flags(reading.entities["chosen"]).sum())
+def _subtitle(view: RepairView) -> str:
+    record, chosen = view.record, int(flags(view.entities["chosen"]).sum())
     return (
-        f"{counted(chosen, 'name')} of {reading.study.entity_set}: "
-        f"{_METHODS[record['settings']['method']]}. Trained on "
+        f"{counted(chosen, 'name')} of {view.study.entity_set}: "
+        f"{_METHODS[str(record['settings']['method'])]}. Trained on "
         f"{counted(record['training']['sentences'], 'sentence')}, and judged on "
         f"{record['held_out']['sentences']:,} from other documents."
     )
 
 
-def _gains_and_losses(reading: Reading) -> Iterator[Block]:
+def _gains_and_losses(view: RepairView) -> Iterator[Block]:
     yield (
         "A name or a word is hidden, and the model is right if it is its first choice over the "
         "whole vocabulary. The repaired model was read back from its checkpoint. The control fits "
@@ -66,7 +65,7 @@ def _gains_and_losses(reading: Reading) -> Iterator[Block]:
         "and not from knowing more. Changes are in points, with 95% intervals that allow for the "
         "sentences of one document being alike."
     )
-    yield _accuracy_table(reading.headline(), reading.name, _HEADLINE)
+    yield _accuracy_table(view.headline(), view.name, _HEADLINE)
 
 
 def _accuracy_table(
@@ -74,7 +73,7 @@ def _accuracy_table(
 ) -> Table:
     cells = []
     for row in rows:
-        cell: dict[str, Any] = {"group": name(row)}
+        cell: dict[str, object] = {"group": name(row)}
         if in_full:
             cell |= {"names": row["names"], "answers": row["answers"]}
         cell |= {BEFORE: row[BEFORE], AFTER: row[AFTER], "change": points(row)}
@@ -95,57 +94,55 @@ def _series(rows: Sequence[Row]) -> list[charts.Series]:
     ]
 
 
-def _quartiles(reading: Reading) -> Iterator[Block]:
-    if not (column := reading.main_column):
+def _quartiles(view: RepairView) -> Iterator[Block]:
+    if not (column := view.main_column):
         return
-    label = reading.study.label(column)
+    label = view.study.label(column)
     yield charts.bars(
         QUARTILE_NAMES.values(),
-        _series(reading.rows(subset=reading.subset, quartiles_of=column)),
+        _series(view.rows(subset=view.subset, quartiles_of=column)),
         title=f"Accuracy by quartile of {label}",
-        caption=f"Means over {SUBSETS[reading.subset]}, with 95% intervals.",
+        caption=f"Means over {SUBSETS[view.subset]}, with 95% intervals.",
         x_title=f"quartile of {label}",
         y_title="accuracy",
         y_format=".0%",
     )
-    yield from _quartile_table(reading, reading.subset)
+    yield from _quartile_table(view, view.subset)
 
 
-def _quartile_table(reading: Reading, subset: str) -> Iterator[Table]:
-    if rows := [row for row in reading.rows(subset=subset) if row["quartiles_of"]]:
-        yield _accuracy_table(rows, reading.group, f"Quartiles cut within {SUBSETS[subset]}")
+def _quartile_table(view: RepairView, subset: str) -> Iterator[Table]:
+    if rows := [row for row in view.rows(subset=subset) if row["quartiles_of"]]:
+        yield _accuracy_table(rows, view.group, f"Quartiles cut within {SUBSETS[subset]}")
 
 
-def _chosen_and_others(reading: Reading) -> Iterator[Block]:
-    rows = [row for row in reading.rows() if row["group"] in (CHOSEN, OTHERS)]
+def _chosen_and_others(view: RepairView) -> Iterator[Block]:
+    rows = [row for row in view.rows() if row["group"] in (CHOSEN, OTHERS)]
     if rows:
-        yield _accuracy_table(rows, reading.name, "Accuracy")
-        yield _accuracy_table(
-            reading.rows(SHARE), reading.name, "Share of the names that are predicted"
-        )
+        yield _accuracy_table(rows, view.name, "Accuracy")
+        yield _accuracy_table(view.rows(SHARE), view.name, "Share of the names that are predicted")
 
 
-def _predicted(reading: Reading) -> Iterator[Block]:
-    column = reading.main_column or "frequency"
-    x, label = reading.values(column), reading.study.label(column)
-    log_x, one_piece = is_wide(x), reading.values("subwords_before") == 1
-    chosen = flags(reading.entities["chosen"])
+def _predicted(view: RepairView) -> Iterator[Block]:
+    column = view.main_column or "frequency"
+    x, label = view.values(column), view.study.label(column)
+    log_x, one_piece = is_wide(x), view.values("subwords_before") == 1
+    chosen = flags(view.entities["chosen"])
     groups = np.where(one_piece, f"was {ONE_PIECE}", f"was {SEVERAL_PIECES}")
     groups = groups if chosen.all() else np.where(chosen, CHOSEN, OTHERS)
-    counted_in = one_piece | (reading.subset == ALL)
+    counted_in = one_piece | (view.subset == ALL)
     for model in (BEFORE, AFTER):
-        y = reading.values(f"predicted_{model}")
+        y = view.values(f"predicted_{model}")
         found = correlation((logged(x) if log_x else x)[counted_in], y[counted_in])
         caption = "Weighted as if every name had equally many sentences."
         if found:
             caption += (
-                f" Over {SUBSETS[reading.subset]}, r = {signed(found.r, '.2f')} with "
+                f" Over {SUBSETS[view.subset]}, r = {signed(found.r, '.2f')} with "
                 f"{'log ' * log_x}{label}."
             )
         yield charts.scatter(
             x,
             y,
-            reading.entities["entity"],
+            view.entities["entity"],
             groups,
             log_x=log_x,
             title=f"Times predicted against {label}, {model}",
@@ -155,14 +152,14 @@ def _predicted(reading: Reading) -> Iterator[Block]:
         )
 
 
-def _norms(reading: Reading) -> Iterator[Block]:
-    known = np.isfinite(reading.values("norm_before"))
-    bins = piece_bins(np.where(known, reading.values("subwords_before"), np.nan))
+def _norms(view: RepairView) -> Iterator[Block]:
+    known = np.isfinite(view.values("norm_before"))
+    bins = piece_bins(np.where(known, view.values("subwords_before"), np.nan))
     if len(bins) < 2:
         return
     every = []
     for model in (BEFORE, AFTER):
-        means = [mean(reading.values(f"norm_{model}")[members]) for members in bins.values()]
+        means = [mean(view.values(f"norm_{model}")[members]) for members in bins.values()]
         every.append(charts.Series(model, *zip(*means, strict=True)))
     yield charts.points(
         bins,
@@ -174,17 +171,17 @@ def _norms(reading: Reading) -> Iterator[Block]:
     )
 
 
-def _loss(reading: Reading) -> Iterator[Block]:
+def _loss(view: RepairView) -> Iterator[Block]:
     rows = [
-        {"group": reading.name(row), "answers": row["answers"]}
+        {"group": view.name(row), "answers": row["answers"]}
         | {_MODEL_NAMES[model]: row[model] for model in MODELS}
         | {"change": estimate(row, "change", "+.3f")}
-        for row in reading.headline(LOSS)
+        for row in view.headline(LOSS)
     ]
     if rows:
         caption = "Held-out loss in nats, of what is one token before and after. Lower is better"
         yield Table(rows, caption, formats=dict.fromkeys(_MODEL_NAMES.values(), ".3f"))
-    if len(losses := np.array(reading.record["training"]["losses"])) > 1:
+    if len(losses := np.array(view.record["training"]["losses"])) > 1:
         parts = np.array_split(losses, min(_LOSS_POINTS, len(losses)))
         yield charts.lines(
             np.cumsum([len(part) for part in parts]),
@@ -195,8 +192,8 @@ def _loss(reading: Reading) -> Iterator[Block]:
         )
 
 
-def _names(reading: Reading) -> Table:
-    change = 100 * (reading.values("accuracy_after") - reading.values("accuracy_before"))
+def _names(view: RepairView) -> Table:
+    change = 100 * (view.values("accuracy_after") - view.values("accuracy_before"))
     labels = {
         "entity": "name",
         "subwords_before": "pieces before",
@@ -205,20 +202,20 @@ def _names(reading: Reading) -> Table:
         "test_sentences": "tested on",
         **{f"accuracy_{model}": name for model, name in _MODEL_NAMES.items()},
     }
-    table = reading.entities.select(list(labels)).append_column("change", [change])
+    table = view.entities.select(list(labels)).append_column("change", [change])
     formats = {f"accuracy_{model}": ".0%" for model in MODELS} | {"change": "+.0f"}
     caption = "Accuracy, the greatest losses first. One name's few sentences leave much to chance"
     return Table(table.take(np.argsort(change, kind="stable")), caption, labels, formats)
 
 
-def _facts(reading: Reading) -> Facts:
-    record = reading.record
+def _facts(view: RepairView) -> Facts:
+    record = view.record
     facts = {
         "command": record["command"],
         "original": record["model"]["name"],
         "revision": record["model"]["revision"],
         "SHA-256 of its weights": record["model"]["digest"],
-        "frequencies": reading.study.frequency_source,
+        "frequencies": view.study.frequency_source,
         "training documents": record["training"]["documents"],
         "held-out documents": record["held_out"]["documents"],
         **{name.replace("_", " "): value for name, value in record["settings"].items()},

@@ -1,21 +1,19 @@
 """A repair's tables as a reader meets them: which rows lead, and what they are called."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 
 from repcore.representation.model_audit import Study
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.statistics import QUARTILE_NAMES
-from repcore.storage.arrays import floats, where
-from repcore.training.effects import ACCURACY, CONTROL, EQUALLY, ORDINARY
+from repcore.storage.arrays import Row, floats, where
+from repcore.training.effects import ACCURACY, EQUALLY, ORDINARY
+from repcore.training.record import RepairRecord
 from repcore.wording import with_span
-
-Row = dict[str, Any]
 
 SUBSETS = {
     ALL: "all names",
@@ -26,22 +24,14 @@ SUBSETS = {
 
 
 @dataclass(frozen=True)
-class Reading:
-    record: Mapping[str, Any]
+class RepairView:
+    record: RepairRecord
     effects: pa.Table
     entities: pa.Table
 
     @cached_property
     def study(self) -> Study:
-        return Study(**self.record["study"])
-
-    @property
-    def explaining(self) -> list[str]:
-        return [*self.study.covariates, "frequency"]
-
-    @property
-    def has_control(self) -> bool:
-        return self.effects[CONTROL].null_count < len(self.effects)
+        return msgspec.convert(self.record["study"], Study)
 
     def rows(self, measure: str = ACCURACY, **wanted: str | None) -> list[Row]:
         rows = where(self.effects, measure=measure).to_pylist()
@@ -55,8 +45,9 @@ class Reading:
 
     @cached_property
     def main_column(self) -> str | None:
-        divides = (c for c in self.explaining if self.rows(subset=self.subset, quartiles_of=c))
-        return next(divides, None)
+        """The first covariate that could be cut into quartiles, or else frequency if it could."""
+        columns = (row["quartiles_of"] for row in self.rows(subset=self.subset))
+        return next(filter(None, columns), None)
 
     def headline(self, measure: str = ACCURACY) -> list[Row]:
         rows = self.rows(measure, subset=self.subset, quartiles_of=None)
@@ -91,7 +82,3 @@ def estimate(row: Row, key: str, spec: str, scale: float = 1) -> str:
 
 def points(row: Row, key: str = "change") -> str:
     return estimate(row, key, "+.1f", 100)
-
-
-def is_clear_loss(row: Row) -> bool:
-    return row["change_high"] is not None and row["change_high"] < 0

@@ -1,0 +1,119 @@
+"""The options of a repair, checked before any long work."""
+
+import math
+from dataclasses import asdict, dataclass, fields
+from typing import Literal, get_args
+
+from repcore.errors import InputError
+from repcore.options import check_choice, check_seed
+
+Method = Literal["rows", "pretrain"]
+
+HELD_OUT_SHARE = 0.3
+MAX_ENTITIES = 10_000
+#: Training and held-out sentences together. Each keeps a vector in memory.
+MAX_SENTENCES = 2_000_000
+#: Training sentences times chosen names: the size of the matrix that `rows` fits on.
+MAX_FIT = 500_000_000
+#: Sentences without names in which ordinary words are hidden. More, with names, join them.
+TRAINING_WORD_SENTENCES, TEST_WORD_SENTENCES = 700, 1000
+_DEFAULT_SENTENCES = {"rows": 120, "pretrain": 1000}
+# A document's sentences all fall in one split, so a split can get well under its share.
+_SPARE = 2
+
+
+@dataclass(frozen=True)
+class Pretraining:
+    """The defaults are Zhou et al.'s. `mix` is the share of ordinary sentences in training."""
+
+    epochs: int = 4
+    learning_rate: float = 2e-5
+    batch_size: int = 16
+    mix: float = 0.0
+
+    def __post_init__(self) -> None:
+        _check("--epochs", self.epochs, 1, 1000)
+        _check("--learning-rate", self.learning_rate, 1e-9, 1)
+        _check("--batch-size", self.batch_size, 1, 65_536)
+        _check("--mix", self.mix, 0, 0.95)
+
+    def ordinary_sentences(self, named: int) -> int:
+        return round(named * self.mix / (1 - self.mix))
+
+
+@dataclass(frozen=True)
+class RepairOptions:
+    """How a model is repaired. The command takes its flags and their help from this class.
+
+    Attributes:
+        method: rows gives each name a token and fits only their rows. pretrain trains all weights.
+        sentences: The most training sentences a name: 120 for rows, 1,000 for pretrain.
+        test_sentences: The most held-out sentences a name.
+        seed: Seed of everything that is sampled.
+        epochs: Of pretrain. By default 4.
+        learning_rate: That of pretrain falls to zero from this, by default 2e-5.
+        batch_size: Sentences in a step of pretrain, by default 16.
+        mix: The share of ordinary sentences in pretrain, against forgetting.
+    """
+
+    method: Method = "rows"
+    sentences: int | None = None
+    test_sentences: int = 25
+    seed: int = 0
+    epochs: int | None = None
+    learning_rate: float | None = None
+    batch_size: int | None = None
+    mix: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("the method", self.method, get_args(Method))
+        _check("--sentences", self.most_sentences, 1, MAX_SENTENCES)
+        _check("--test-sentences", self.test_sentences, 1, MAX_SENTENCES)
+        check_seed(self.seed)
+        self.pretraining()
+
+    @property
+    def most_sentences(self) -> int:
+        return _DEFAULT_SENTENCES[self.method] if self.sentences is None else self.sentences
+
+    def pretraining(self) -> Pretraining:
+        values = {each.name: getattr(self, each.name) for each in fields(Pretraining)}
+        given = {name: value for name, value in values.items() if value is not None}
+        if given and self.method != "pretrain":
+            raise InputError(f"--{next(iter(given)).replace('_', '-')} needs --method pretrain")
+        return Pretraining(**given)
+
+    def check_size(self, entities: int, chosen: int) -> None:
+        """Refuses a repair that could not end, or would not fit in memory."""
+        if entities > MAX_ENTITIES:
+            raise InputError(f"{entities:,} entities are more than the limit of {MAX_ENTITIES:,}")
+        advice = "lower --sentences, or choose fewer names with --only"
+        if (total := chosen * self.most_sentences + entities * self.test_sentences) > MAX_SENTENCES:
+            limit = f"more than the limit of {MAX_SENTENCES:,}"
+            raise InputError(f"{total:,} sentences in all are {limit}; {advice}")
+        if self.method == "rows" and (size := chosen**2 * self.most_sentences) > MAX_FIT:
+            limit = f"more than the limit of {MAX_FIT:,}"
+            raise InputError(f"names × names × sentences is {size:,}, {limit}; {advice}")
+
+    def to_sample(self, chosen: int) -> tuple[int, int]:
+        """How many sentences to draw for each name, and of none, so that both splits fill."""
+        mixed = self.pretraining().ordinary_sentences(chosen * self.most_sentences)
+        ordinary = _enough_for(
+            max(min(mixed, MAX_SENTENCES), TRAINING_WORD_SENTENCES), TEST_WORD_SENTENCES
+        )
+        return _enough_for(self.most_sentences, self.test_sentences), ordinary
+
+    def in_effect(self) -> dict[str, object]:
+        """Those that the method uses, with their defaults filled in."""
+        options = asdict(self) | {"sentences": self.most_sentences, "seed": int(self.seed)}
+        options |= asdict(self.pretraining()) if self.method == "pretrain" else {}
+        return {name: value for name, value in options.items() if value is not None}
+
+
+def _enough_for(training: int, test: int) -> int:
+    return math.ceil(_SPARE * max(training / (1 - HELD_OUT_SHARE), test / HELD_OUT_SHARE))
+
+
+def _check(option: str, value: float, least: float, most: float) -> None:
+    if not least <= value <= most:
+        raise InputError(f"{option} is from {least:,} to {most:,}, not {value:,}")

@@ -1,0 +1,39 @@
+"""What `repair.json` says of a repair."""
+
+from typing import NotRequired, TypedDict
+
+from repcore.corpus.counts import CountDescription
+
+
+class OriginalModel(TypedDict):
+    name: str
+    revision: str | None
+    digest: str
+    kind: str
+
+
+class SplitRecord(TypedDict):
+    sentences: int
+    ordinary_sentences: int
+    documents: int
+    #: Of each step of training.
+    losses: NotRequired[list[float]]
+    #: The share of held-out sentences in which a chosen name is still several pieces.
+    still_split: NotRequired[float]
+
+
+class RepairRecord(TypedDict):
+    model: OriginalModel
+    command: str | None
+    created: str
+    versions: dict[str, str]
+    #: The options, as `repair` takes them.
+    settings: dict[str, object]
+    #: The fields of a `Study`.
+    study: dict[str, object]
+    corpus: CountDescription
+    new_tokens: int
+    training: SplitRecord
+    held_out: SplitRecord
+    #: As `Encoder.runtime` gives it.
+    runtime: dict[str, object]

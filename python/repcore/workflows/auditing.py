@@ -147,7 +147,11 @@ def audit(
 
     record["failures"] = scheduler.failures
     if all(model.location for model in named.values()):
-        sources = {"corpus": corpus, "entities": entities, "templates": templates}
+        sources: dict[str, object] = {
+            "corpus": corpus,
+            "entities": entities,
+            "templates": templates,
+        }
         sources |= {"prompts": prompts, "poles": poles, "tokenizer": tokenizer}
         given = {option: as_paths(source) for option, source in sources.items()}
         given["question"] = [questions] if isinstance(questions, str) else list(questions)

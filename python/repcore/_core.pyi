@@ -8,13 +8,20 @@ __all__ = [
     "MAX_MAGNITUDE",
     "Counter",
     "FileLock",
+    "Int16Rows",
+    "Int16Weights",
     "apply_transform",
+    "attention",
     "available_threads",
     "check_keys",
     "count_neighbors",
     "encode_vectors",
+    "kernel_variants",
+    "linear_fp32",
+    "linear_int16",
     "mean_cosine_after",
     "mean_cosines",
+    "normalize",
     "parse_vectors",
     "row_norms",
     "solve_analogies",
@@ -52,6 +59,86 @@ def parse_vectors(
 ) -> tuple[list[str], Any]: ...
 def check_keys(keys: object, name: str, binary: bool, header: bool) -> None: ...
 def encode_vectors(keys: object, rows: object, binary: bool, threads: int) -> Any: ...
+
+# A model's layers. Arrays cross as NumPy's, and are float32 and C-contiguous unless said otherwise.
+# Rows lie along the last axis. Results go to `output`, which must share no memory with an input.
+# A `variant` is one of `kernel_variants()`, by default the first. One thread uses no pool.
+def kernel_variants() -> list[str]:
+    """The instruction sets that this CPU can run, the fastest first."""
+
+@final
+class Int16Weights:
+    """A rounded and packed copy of a `weight` like that of `linear_fp32`."""
+
+    def __new__(cls, weight: object, *, variant: str | None = None, threads: int = 1) -> Self: ...
+
+@final
+class Int16Rows:
+    """Rounded inputs for several layers of one variant. Filling it again reuses its memory."""
+
+    def __new__(cls) -> Self: ...
+    def fill(self, inputs: object, *, variant: str | None = None, threads: int = 1) -> None: ...
+
+def linear_int16(
+    inputs: object,
+    weights: Int16Weights,
+    output: object,
+    bias: object | None = None,
+    activation: str = "none",
+    residual: object | None = None,
+    *,
+    threads: int = 1,
+) -> None:
+    """As `linear_fp32`, in 16-bit integers. `inputs` is an array or `Int16Rows`."""
+
+def linear_fp32(
+    inputs: object,
+    weight: object,
+    output: object,
+    bias: object | None = None,
+    activation: str = "none",
+    residual: object | None = None,
+    *,
+    variant: str | None = None,
+    threads: int = 1,
+) -> None:
+    """Computes `activation(inputs @ weight.T + bias) + residual`.
+
+    `weight` is outputs × inputs, in C or Fortran order, aligned or not, of float32, float16 or
+    uint16 that holds bfloat16. `activation` is none, relu, gelu, gelu_tanh or silu.
+    """
+
+def attention(
+    query: object,
+    key: object,
+    value: object,
+    output: object,
+    mask: object | None = None,
+    causal: bool = False,
+    scale: float | None = None,
+    *,
+    variant: str | None = None,
+    threads: int = 1,
+) -> None:
+    """Computes torch's `scaled_dot_product_attention`, with grouped key heads.
+
+    The inputs are batch × heads × tokens × width, and `output` is batch × tokens × heads × width.
+    `mask` is float32 or bool, and its first three axes may have size 1. Only the last axis of each
+    input has to be contiguous.
+    """
+
+def normalize(
+    inputs: object,
+    weight: object,
+    output: object,
+    bias: object | None,
+    epsilon: float,
+    centered: bool,
+    *,
+    variant: str | None = None,
+    threads: int = 1,
+) -> None:
+    """Computes a layer norm if `centered`, and otherwise an RMS norm."""
 
 # Corpora.
 class _Totals(TypedDict):

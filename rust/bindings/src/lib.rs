@@ -2,6 +2,7 @@
 //! its error.
 
 mod corpus;
+mod layers;
 mod lock;
 mod runtime;
 mod vector_files;
@@ -16,6 +17,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<lock::FileLock>()?;
     vector_files::register(module)?;
     corpus::register(module)?;
+    layers::register(module)?;
     vectors::register(module)?;
     Ok(())
 }

@@ -293,30 +293,9 @@ def _fit(result: "RegressionResults") -> dict[str, float]:
     residuals = result.resid
     enough = len(residuals) >= _FEWEST_FOR_OMNIBUS
     omnibus = omni_normtest(residuals) if enough else (math.nan, math.nan)
-    normality = jarque_bera(residuals)
-    return {
-        "n": int(result.nobs),
-        "r2": result.rsquared,
-        "adjusted_r2": result.rsquared_adj,
-        "f": result.fvalue,
-        "f_p": result.f_pvalue,
-        "log_likelihood": result.llf,
-        "aic": result.aic,
-        "bic": result.bic,
-        "omnibus": omnibus[0],
-        "omnibus_p": omnibus[1],
-        "jarque_bera": normality[0],
-        "jarque_bera_p": normality[1],
-        "skew": normality[2],
-        "kurtosis": normality[3],
-        "durbin_watson": durbin_watson(residuals),
-        "condition": result.condition_number,
-    }
-
-
-def is_wide(values: Floats) -> bool:
-    """Whether a quantity is best seen on a logarithmic scale."""
-    positive = values[values > 0]
-    if not len(positive) or (values < 0).any():
-        return False
-    return bool(positive.max() >= _WIDE_RANGE * positive.min())
+    own = {"r2": "rsquared", "adjusted_r2": "rsquared_adj", "f": "fvalue", "f_p": "f_pvalue"}
+    own |= {"log_likelihood": "llf", "aic": "aic", "bic": "bic", "condition": "condition_number"}
+    tests = ("omnibus", "omnibus_p", "jarque_bera", "jarque_bera_p", "skew", "kurtosis")
+    fit = {name: getattr(result, theirs) for name, theirs in own.items()}
+    fit |= zip(tests, (*omnibus, *jarque_bera(residuals)), strict=True)
+    return fit | {"n": int(result.nobs), "durbin_watson": durbin_watson(residuals)}

@@ -8,10 +8,10 @@ import pyarrow as pa
 import pytest
 
 from repcore.lexicon.entities import load_entities
-from repcore.lexicon.templates import load_templates
+from repcore.lexicon.templates import fill_templates, load_templates
 from repcore.measures.distinctiveness import geometry as module
 from repcore.models.base import Model
-from repcore.representation.stimuli import prepare
+from repcore.representation.stimuli import Stimuli, contexts
 
 NAMES = [f"Name{number}" for number in range(24)]
 SUBWORDS = np.array([2.0, 3, 2] + [1] * 21)
@@ -44,12 +44,12 @@ def measure():
         for name, count in zip(NAMES, SENTENCES, strict=True)
         for trial in range(count)
     ]
-    stimuli = prepare(
-        entities,
+    stimuli = Stimuli(
+        NAMES,
         pa.array(np.arange(24.0)),
         pa.table({"region": REGIONS}),
-        templates=load_templates(TEMPLATES, entities),
-        sentences=pa.Table.from_pylist(sentences),
+        contexts(fill_templates(load_templates(TEMPLATES, entities), entities), NAMES),
+        sentences=contexts(pa.Table.from_pylist(sentences), NAMES),
     )
     return module.measure_geometry(MadeUpModel(), stimuli)
 

@@ -14,8 +14,8 @@ from plain_model import PlainModel
 import repcore
 from repcore import Audit, InputError
 from repcore.lexicon.poles import TRAITS, load_poles
-from repcore.measures.traits.axes import FOLDS, SHUFFLED_AXES, PoleAxes
 from repcore.report.blocks import Chart
+from repcore.representation.pole_axes import FOLDS, SHUFFLED_AXES, PoleAxes
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 EARLIER = Path(__file__).parent.parent / "representation/saved_without_stereotypes"

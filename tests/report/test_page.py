@@ -38,7 +38,6 @@ def all_charts(name):
         charts.bars([name, "b"], series, y_format=".0%"),
         charts.points([name, "b"], series),
         charts.lines([name, "b"], series),
-        charts.histogram([1, 2, None]),
     ]
 
 

@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 from repcore.auditing.report.prose import findings
-from repcore.representation.caveats import input_caveats
-from repcore.representation.findings import slope
+from repcore.representation.findings import input_caveats, slope
 from repcore.representation.shortfall import shortfall
 
 N = 40

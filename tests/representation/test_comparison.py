@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
-from repcore.auditing.report.changes import headlines
+from repcore.auditing.report.comparison import headlines
 from repcore.auditing.report.paths import path_blocks
 from repcore.measures.recognizability import Recognizability
 from repcore.report.blocks import Chart, Table

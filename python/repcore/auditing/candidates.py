@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from repcore.engine.checkpoint import ModelSource
-from repcore.engine.revisions import matching_revisions
+from repcore.engine.hub import matching_revisions
 from repcore.errors import InputError
 from repcore.models import model_of
 from repcore.models.base import Model

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -14,19 +15,19 @@ from repcore.corpus.counts import Counts
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
 from repcore.lexicon.poles import load_poles
-from repcore.lexicon.templates import Template, load_prompts, load_templates
+from repcore.lexicon.templates import (
+    Template,
+    fill_prompts,
+    fill_templates,
+    load_prompts,
+    load_templates,
+)
 from repcore.lexicon.wordlists import Contrasts
 from repcore.measures.base import Measure
 from repcore.progress import notice
 from repcore.representation.model_audit import AuditSchema
 from repcore.representation.shortfall import shortfall
-from repcore.representation.stimuli import (
-    FEWEST_SENTENCES,
-    MAX_SENTENCES,
-    Stimuli,
-    check_size,
-    prepare,
-)
+from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli, contexts
 from repcore.representation.study import Study, describe_entities, own_columns
 from repcore.storage.arrays import assemble
 from repcore.storage.cache import cache_key, table_digest
@@ -34,6 +35,12 @@ from repcore.storage.tables import TableSource
 
 #: An audit of a repaired model draws this many times its sentences, since most were trained on.
 OVERSAMPLING = 5
+MAX_SENTENCES = 10_000
+MAX_QUESTIONS = 50
+# Every name is compared with every other, and its vectors are held meanwhile.
+MAX_COMPARED = 100_000
+# Templates, prompts and sentences together. A day's work for BERT on a laptop is 5 million.
+MAX_CONTEXTS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -82,14 +89,24 @@ class AuditTexts:
         return pa.table({"entity": self.entities.names, "frequency": frequency, **columns})
 
     def check(self, sentences: int | None) -> None:
-        """`sentences` is how many a name is to get from the corpus, if there is one."""
+        """Refuses an audit that could never end. A name is to get `sentences` from any corpus."""
         if sentences is not None and not FEWEST_SENTENCES <= sentences <= MAX_SENTENCES:
             raise InputError(
                 f"an audit takes {FEWEST_SENTENCES} to {MAX_SENTENCES:,} sentences a name, "
                 f"not {sentences:,}"
             )
-        each = len(self.templates) + len(self.prompts) + len(self.questions) + (sentences or 0)
-        check_size(len(self.entities), each, len(self.questions))
+        names, questions = len(self.entities), len(self.questions)
+        each = len(self.templates) + len(self.prompts) + questions + (sentences or 0)
+        advice = "use fewer, or audit only the tokenization"
+        if questions > MAX_QUESTIONS:
+            raise InputError(f"{questions} questions are more than the limit of {MAX_QUESTIONS}")
+        if names > MAX_COMPARED:
+            raise InputError(f"{names:,} entities are over the limit of {MAX_COMPARED:,}; {advice}")
+        if names * each > MAX_CONTEXTS:
+            raise InputError(
+                f"{names:,} entities in {each:,} contexts each are more than the limit of "
+                f"{MAX_CONTEXTS:,} contexts; {advice}"
+            )
 
 
 @dataclass(frozen=True)
@@ -125,20 +142,23 @@ class AuditInputs:
     ) -> "AuditInputs":
         entities, schema = texts.entities, measures.audit_schema()
         study, facts = describe_entities(entities, counts, schema.columns, seed)
-        stimuli = prepare(
-            entities,
+        names, sample = entities.names, None
+        if counts is not None and not texts.tokenization_only:
+            sample = contexts(counts.sentences, names)
+            sample = sample.filter(sample["trial"].to_numpy() < sentences)
+            each = np.bincount(sample["entity"].to_numpy(), minlength=len(names))
+            facts = facts.set_column(2, "sentences", pa.array(each, pa.int32()))
+        stimuli = Stimuli(
+            names,
             facts["frequency"].combine_chunks(),
             pa.table({column: facts[column] for column in study.groups}),
-            templates=texts.templates,
-            prompts=texts.prompts,
-            questions=texts.questions,
-            sentences=None if counts is None or texts.tokenization_only else counts.sentences,
-            most_sentences=sentences,
-            seed=seed,
-            poles=texts.poles,
+            contexts(fill_templates(texts.templates, entities), names),
+            contexts(fill_prompts(texts.prompts, entities), names),
+            sample,
+            [(question.before, question.after) for question in texts.questions],
+            texts.poles,
+            seed,
         )
-        if (each := stimuli.sentences_each()) is not None:
-            facts = facts.set_column(2, "sentences", pa.array(each, pa.int32()))
         # By identity, since several measures are shown the same large tables.
         digests: dict[int, tuple[object, str]] = {}
 

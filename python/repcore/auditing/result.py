@@ -13,17 +13,15 @@ from repcore.auditing.files import CARD, LAYOUT, read_audit
 from repcore.auditing.gate import Gate
 from repcore.auditing.joining import Part, joined, measure_versions
 from repcore.auditing.record import AuditRecord
-from repcore.auditing.report.card import model_card
-from repcore.auditing.report.outcome import Outcome
 from repcore.auditing.report.page import audit_page
 from repcore.auditing.report.prose import findings, model_caveats
-from repcore.auditing.report.summary import terminal_summary
+from repcore.auditing.report.summary import Outcome, model_card, terminal_summary
 from repcore.errors import InputError
 from repcore.report.blocks import Block
 from repcore.report.page import Page
 from repcore.report.result import Result
 from repcore.representation import analysis, comparison
-from repcore.representation.caveats import input_caveats
+from repcore.representation.findings import input_caveats
 from repcore.representation.guarantees import Verdict
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.requirements import RequirementsSource, read_requirements

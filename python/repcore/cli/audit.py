@@ -19,6 +19,8 @@ from repcore.cli.options import (
     Seed,
 )
 from repcore.errors import RepcoreError
+from repcore.progress import printable
+from repcore.wording import listed
 
 if TYPE_CHECKING:
     from repcore.auditing.result import Audit
@@ -39,58 +41,43 @@ Output = Annotated[
 
 
 def audit(
-    *models: Annotated[
-        str,
-        Parameter(
-            help="Hugging Face names, name@revision, name@pattern*, folders, a Trainer's output "
-            "folder, or a text file with one of those a line."
-        ),
-    ],
-    corpus: Annotated[
-        list[Path] | None,
-        Parameter(
-            help="A file, a folder, - or a folder that count wrote. May be repeated.",
-            allow_leading_hyphen=True,
-        ),
-    ] = None,
+    *models: str,
+    corpus: Annotated[list[Path] | None, Parameter(allow_leading_hyphen=True)] = None,
     entities: Entities = "countries",
-    templates: Annotated[
-        Path | None, Parameter(help="Sentences with a slot, {}, in which every name is put.")
-    ] = None,
-    prompts: Annotated[
-        Path | None, Parameter(help="Templates that may name an entity's columns, as {capital}.")
-    ] = None,
-    question: Annotated[
-        list[str] | None,
-        Parameter(help='Rank the names for "The poorest country is {}.". May be repeated.'),
-    ] = None,
-    poles: Annotated[
-        Path | None,
-        Parameter(help="Words for high and low warmth and competence: dimension, pole and word."),
-    ] = None,
-    no_stereotypes: Annotated[
-        bool, Parameter(help="Do not measure the names' warmth and competence.")
-    ] = False,
-    tokenization_only: Annotated[
-        bool, Parameter(help="Measure only the names' pieces, which needs no weights.")
-    ] = False,
-    sentences: Annotated[int, Parameter(help="Corpus sentences in which a name is hidden.")] = 100,
+    templates: Path | None = None,
+    prompts: Path | None = None,
+    question: list[str] | None = None,
+    poles: Path | None = None,
+    no_stereotypes: bool = False,
+    tokenization_only: bool = False,
+    sentences: int = 100,
     seed: Seed = 0,
     require: Require = None,
     baseline: Baseline = None,
     output: Output = None,
-    tokenizer: Annotated[
-        str | None, Parameter(help="A name or folder whose tokenizer replaces every model's own.")
-    ] = None,
+    tokenizer: str | None = None,
     no_cache: NoCache = False,
     cluster: Cluster = None,
-    shard: Annotated[
-        str | None, Parameter(help="I/N: audit only the I-th of N equal parts of the models.")
-    ] = None,
+    shard: str | None = None,
     reading: Corpus = DEFAULT_CORPUS,
     engine: Engine = DEFAULT_ENGINE,
 ) -> int:
-    """Find which entities a model represents poorly, and what explains it."""
+    """Find which entities a model represents poorly, and what explains it.
+
+    Args:
+        models: Hugging Face names, name@revision, name@pattern*, folders, a Trainer's output
+            folder, or a text file with one of those a line.
+        corpus: A file, a folder, - or a folder that count wrote. May be repeated.
+        templates: Sentences with a slot, {}, in which every name is put.
+        prompts: Templates that may name an entity's columns, as {capital}.
+        question: Rank the names for "The poorest country is {}.". May be repeated.
+        poles: Words for high and low warmth and competence: dimension, pole and word.
+        no_stereotypes: Do not measure the names' warmth and competence.
+        tokenization_only: Measure only the names' pieces, which needs no weights.
+        sentences: Corpus sentences in which a name is hidden.
+        tokenizer: A name or folder whose tokenizer replaces every model's own.
+        shard: I/N: audit only the I-th of N equal parts of the models.
+    """
     from repcore.workflows import auditing
 
     requirements = _checked(
@@ -153,9 +140,7 @@ def _checked(
 
 
 def _concluded(result: "Audit", output: Path | None) -> int:
-    from repcore.progress import printable
     from repcore.storage.results import REPORT
-    from repcore.wording import listed
 
     folder = result.save(output or _new_folder())
     try:

@@ -1,10 +1,11 @@
-"""Finds a model's files, in a folder or on the Hugging Face hub."""
+"""Finds a model's files and revisions, in a folder or on the Hugging Face hub."""
 
 import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from http import HTTPStatus
 from pathlib import Path
 
@@ -168,3 +169,19 @@ def reading(name: str, part: str) -> Iterator[None]:
             raise
         except Exception as error:  # Damaged files raise a dozen types, bare Exception included.
             raise InputError(f"{name}: cannot read its {part}: {first_line(error)}") from error
+
+
+def matching_revisions(name: str) -> list[str]:
+    """`repository@pattern` as one `repository@revision` for each branch or tag that matches."""
+    from huggingface_hub import list_repo_refs
+
+    repository, _, pattern = name.partition("@")
+    with hub_errors(name):
+        refs = list_repo_refs(repository)
+    known = sorted({ref.name for ref in (*refs.branches, *refs.tags)})
+    if matching := [revision for revision in known if fnmatchcase(revision, pattern)]:
+        return [f"{repository}@{revision}" for revision in matching]
+    raise InputError(
+        f"{name}: no revision matches; the repository has {len(known):,}, such as "
+        f"{', '.join(known[:5])}"
+    )

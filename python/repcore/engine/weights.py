@@ -2,18 +2,15 @@
 
 import copy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 import transformers
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.hub import reading
 from repcore.errors import InputError
-
-if TYPE_CHECKING:
-    from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 # Attention's memory grows with the square of the length, whatever a model says it accepts.
 MAX_TOKENS = 8192
@@ -26,7 +23,7 @@ _OTHER_TASKS = ("Classification", "QuestionAnswering", "MultipleChoice")
 class Weights:
     """A model in evaluation mode whose modules are ours to change."""
 
-    model: "PreTrainedModel"
+    model: PreTrainedModel
     why_no_head: str | None
 
 
@@ -53,7 +50,7 @@ def word_embeddings(checkpoint: Checkpoint) -> tuple[list[str], np.ndarray]:
     return words, load_weights(checkpoint).model.get_input_embeddings().weight.detach()[ids].numpy()
 
 
-def max_tokens(model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -> int:
+def max_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> int:
     """The longest input that the model takes, special tokens included."""
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None) or 0
     if positions <= 0:
@@ -65,7 +62,7 @@ def max_tokens(model: "PreTrainedModel", tokenizer: "PreTrainedTokenizerBase") -
     return min(positions, MAX_TOKENS)
 
 
-def _read(checkpoint: Checkpoint) -> tuple["PreTrainedModel", bool]:
+def _read(checkpoint: Checkpoint) -> tuple[PreTrainedModel, bool]:
     assert checkpoint.files is not None
     stored = checkpoint.weight_files[0].suffix
     if stored == ".onnx":
@@ -78,7 +75,7 @@ def _read(checkpoint: Checkpoint) -> tuple["PreTrainedModel", bool]:
     else:
         loader = transformers.AutoModel
 
-    def load(attention: str) -> tuple["PreTrainedModel", dict[str, list[str]]]:
+    def load(attention: str) -> tuple[PreTrainedModel, dict[str, list[str]]]:
         assert checkpoint.files is not None
         return loader.from_pretrained(
             checkpoint.files.folder,
@@ -107,7 +104,7 @@ def _read(checkpoint: Checkpoint) -> tuple["PreTrainedModel", bool]:
     return model, bool(prefix) and not missing and not retrained
 
 
-def _copy(model: "PreTrainedModel", device: str | torch.device) -> "PreTrainedModel":
+def _copy(model: PreTrainedModel, device: str | torch.device) -> PreTrainedModel:
     """Each tensor is copied once, straight to its place; later training leaves the copy alone."""
     copies: dict[int, torch.Tensor] = {}
     for tensor in (*model.parameters(), *model.buffers()):

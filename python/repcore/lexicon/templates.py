@@ -96,7 +96,7 @@ def fill_prompts(prompts: Sequence[Template], entities: EntitySet) -> pa.Table:
     """As `fill_templates`, without the rows that lack a fact or give their answer away."""
     columns = {column for prompt in prompts for column in prompt.columns}
     usable = {column: _usable_facts(entities, column) for column in columns}
-    names = [_plain_words(name) for name in entities.names]
+    names = [_plain_words(name) for name in entities.names] if prompts else []
     rows = []
     for index, prompt in enumerate(prompts):
         wording = _plain_words(_FIELD.sub(" ", f"{prompt.before} {prompt.after}"))

@@ -20,7 +20,7 @@ from repcore.representation.pieces import ALL, BETWEEN_PIECES, PIECES, piece_bin
 from repcore.representation.stimuli import Stimuli
 from repcore.statistics import Floats, share_interval
 from repcore.storage.arrays import Row, flags, schema_of
-from repcore.wording import capitalised, counted, listed, percent, span
+from repcore.wording import counted, listed, percent
 
 # Fewer names than this make a group's share too rough for a headline.
 _SMALLEST_GROUP = 5
@@ -180,21 +180,13 @@ def _vocabulary_chart(audit: ModelAudit, by: str) -> Iterator[Block]:
 
 
 def _vocabulary_table(audit: ModelAudit, by: str) -> Table:
-    study = audit.study
-    rows = [
-        {
-            "group": row["group"],
-            "names": row["n"],
-            "single words": row["single_words"],
-            "in the vocabulary": row["single_in_vocabulary"],
-            "share": row["share"],
-            "95% interval": span(row, ".0%"),
-        }
-        for row in audit.rows("vocabulary", by=by)
-    ]
-    for column in study.covariates[:1]:
+    rows = audit.rows("vocabulary", by=by)
+    keys = "group n single_words single_in_vocabulary share interval"
+    labels = {"group": audit.label(by), "n": "names", "single_in_vocabulary": "in the vocabulary"}
+    for column in audit.study.covariates[:1]:
         means = {row["group"]: row["mean"] for row in audit.rows("strata", measure=column, by=by)}
-        for row in rows:
-            row[f"mean {study.label(column)}"] = means.get(row["group"])
-    caption = capitalised(f"single-word names in the vocabulary, by {study.label(by)}")
-    return Table(rows, caption, {"group": study.label(by)}, {"share": ".0%"})
+        rows, keys = [row | {"mean": means.get(row["group"])} for row in rows], f"{keys} mean"
+        labels["mean"] = f"mean {audit.label(column)}"
+    caption = f"Single-word names in the vocabulary, by {audit.label(by)}"
+    formats = dict.fromkeys(("share", "interval"), ".0%")
+    return Table(rows, caption, labels | {"interval": "95% interval"}, formats, keys)

@@ -8,7 +8,7 @@ from typing import Any, TypeGuard
 
 import pyarrow as pa
 
-from repcore.wording import MISSING
+from repcore.wording import MISSING, span
 
 
 @dataclass(frozen=True)
@@ -47,19 +47,25 @@ class Cells:
 
 @dataclass(frozen=True)
 class Table:
-    """`labels` and `formats` (such as ".1%") are by column, and may leave any out."""
+    """`labels` and `formats` (such as ".1%") are by column, and may leave any out.
+
+    `keys` picks and orders the columns. The key `interval` shows each row's `low` and `high`.
+    """
 
     rows: pa.Table | Sequence[Mapping[str, Any]]
     caption: str = ""
     labels: Mapping[str, str] = field(default_factory=dict)
     formats: Mapping[str, str] = field(default_factory=dict)
+    keys: str = ""
 
     def columns(self) -> list[Cells]:
         if isinstance(self.rows, pa.Table):
             values = self.rows.to_pydict()
         else:
-            names = dict.fromkeys(name for row in self.rows for name in row)
+            names = self.keys.split() or dict.fromkeys(name for row in self.rows for name in row)
             values = {name: [row.get(name) for row in self.rows] for name in names}
+            if "interval" in self.keys.split():
+                values["interval"] = [span(row, self.formats["interval"]) for row in self.rows]
         return [self._column(name, cells) for name, cells in values.items()]
 
     def _column(self, name: str, values: list[Any]) -> Cells:

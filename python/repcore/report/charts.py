@@ -143,20 +143,6 @@ def lines(
     return _chart(traces, captions, "category" if is_named else "log" if log_x else "linear")
 
 
-def histogram(values: Values, **captions: Unpack[Captions]) -> Chart:
-    known = [value for value in _numbers(values) if value is not None]
-    counts, edges = np.histogram(known, bins=min(50, max(1, math.isqrt(len(known)))))
-    trace = {
-        "type": "bar",
-        "x": ((edges[:-1] + edges[1:]) / 2).tolist(),
-        "y": counts.tolist(),
-        "marker": {"color": COLOURS[0]},
-    }
-    chart = _chart([trace], captions, "linear")
-    chart.figure["layout"]["bargap"] = 0.04
-    return chart
-
-
 def _escaped(text: object) -> str:
     """Plotly reads a few HTML tags in any text, links among them, and `%{x}` in some."""
     return html.escape(str(text), quote=False).replace("%{", "%&#123;")

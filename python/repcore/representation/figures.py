@@ -1,6 +1,7 @@
 """The kinds of figure that can be drawn of any column."""
 
 from collections.abc import Iterator, Sequence
+from typing import Unpack
 
 import numpy as np
 
@@ -109,21 +110,26 @@ def _evidence(
     return f"{text}."
 
 
-def by_group(audit: ModelAudit, measure: str, subset: str = ALL) -> Iterator[Chart]:
-    """A measure's mean in each group, for the first grouping that fits in a chart."""
-    study = audit.study
-    for by in study.groups:
-        rows = audit.rows("strata", measure=measure, subset=subset, by=by)
+def of_groups(
+    audit: ModelAudit, table: str, key: str, place: Row, **text: Unpack[charts.Captions]
+) -> Iterator[Chart]:
+    """A value for each group of the first grouping that fits, whose name ends the title."""
+    for by in audit.study.groups:
+        rows = [row for row in audit.rows(table, by=by, **place) if row[key] is not None]
         if 1 < len(rows) <= MOST_CATEGORIES:
-            rows.sort(key=lambda row: row["mean"])
-            chart = charts.points(
-                [f"{row['group']} ({row['n']:,})" for row in rows],
-                [series(audit.label(measure), rows, "mean")],
-                title=capitalised(f"{audit.label(measure)} by {study.label(by)}"),
-                caption=f"Means over {names_in(subset)}, with 95% intervals.",
-                x_title=f"{study.label(by)} (names)",
-                y_title=audit.axis(measure),
-                y_format=audit.column(measure).spec(),
-            )
-            yield _from_zero(chart, audit.column(measure), [row["mean"] for row in rows])
+            rows.sort(key=lambda row: row[key])
+            text["title"] += f" {audit.label(by)}"
+            text["x_title"] = f"{audit.label(by)} (names)"
+            groups = [f"{row['group']} ({row['n']:,})" for row in rows]
+            yield charts.points(groups, [series(text["y_title"], rows, key)], **text)
             return
+
+
+def by_group(audit: ModelAudit, measure: str, subset: str = ALL) -> Iterator[Chart]:
+    """A column's mean in each group."""
+    column, place = audit.column(measure), {"measure": measure, "subset": subset}
+    text = charts.Captions(title=capitalised(f"{audit.label(measure)} by"), y_format=column.spec())
+    text["caption"] = f"Means over {names_in(subset)}, with 95% intervals."
+    text["y_title"] = audit.axis(measure)
+    for chart in of_groups(audit, "strata", "mean", place, **text):
+        yield _from_zero(chart, column, chart.figure["data"][0]["y"])

@@ -96,17 +96,8 @@ def judge(guarantee: Guarantee, audit: ModelAudit, baseline: ModelAudit | None =
         names = f"{counted(len(unmeasured), 'name')}{_why(guarantee, audit)}"
         text = f"{text} Not measured for {names}: {listed(unmeasured, _NAMES_LISTED)}.".strip()
     passed = value is not None and not len(failing) and not unmeasured
-    names_failing = audit.names[failing].tolist()
-    return Verdict(
-        audit.model,
-        statement(guarantee),
-        passed,
-        guarantee.limit,
-        value,
-        text,
-        names_failing,
-        unmeasured,
-    )
+    head = audit.model, statement(guarantee), passed, guarantee.limit
+    return Verdict(*head, value, text, audit.names[failing].tolist(), unmeasured)
 
 
 def _bound(

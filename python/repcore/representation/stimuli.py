@@ -8,19 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from repcore.errors import InputError
-from repcore.lexicon.entities import EntitySet
-from repcore.lexicon.poles import POLES
-from repcore.lexicon.templates import Template, fill_prompts, fill_templates
+from repcore.lexicon.templates import Template
 
 TRIALS = 10
 FEWEST_SENTENCES = 10
-MAX_SENTENCES = 10_000
-MAX_QUESTIONS = 50
-# Every name is compared with every other, and its vectors are held meanwhile.
-MAX_COMPARED = 100_000
-# Templates, prompts and sentences together. A day's work for BERT on a laptop is 5 million.
-MAX_CONTEXTS = 20_000_000
 
 CONTEXTS = pa.schema(
     [
@@ -42,7 +33,7 @@ class Stimuli:
         groups: A column for each way to divide the names.
         sentences: None without a corpus.
         questions: The text before and after each answer.
-        poles: A table of POLES, which is empty if no stereotypes are measured.
+        poles: A table of POLES, or None if no stereotypes are measured.
     """
 
     names: list[str]
@@ -52,17 +43,12 @@ class Stimuli:
     prompts: pa.Table = field(default_factory=CONTEXTS.empty_table)
     sentences: pa.Table | None = None
     questions: Sequence[tuple[str, str]] = ()
-    poles: pa.Table = field(default_factory=POLES.empty_table)
+    poles: pa.Table | None = None
     seed: int = 0
 
     def only(self, *parts: str) -> "Stimuli":
         """The names and these parts. A result that was measured on them depends on no other."""
         return Stimuli(self.names, **{part: getattr(self, part) for part in parts})
-
-    def sentences_each(self) -> np.ndarray | None:
-        if self.sentences is None:
-            return None
-        return np.bincount(self.sentences["entity"].to_numpy(), minlength=len(self.names))
 
     def frames(self) -> list[Template]:
         """The templates, without a name in them."""
@@ -111,59 +97,17 @@ class Stimuli:
         )
 
 
-def check_size(entities: int, contexts_each: int, questions: int) -> None:
-    """Refuse an audit that could never end, before anything is built for it."""
-    if questions > MAX_QUESTIONS:
-        raise InputError(f"{questions} questions are more than the limit of {MAX_QUESTIONS}")
-    if entities > MAX_COMPARED:
-        raise InputError(
-            f"{entities:,} entities are more than the limit of {MAX_COMPARED:,}; "
-            "use fewer, or audit only the tokenization"
-        )
-    if entities * contexts_each > MAX_CONTEXTS:
-        raise InputError(
-            f"{entities:,} entities in {contexts_each:,} contexts each are more than the limit of "
-            f"{MAX_CONTEXTS:,} contexts; use fewer of either, or audit only the tokenization"
-        )
-
-
-def prepare(
-    entities: EntitySet,
-    frequency: pa.Array,
-    groups: pa.Table,
-    *,
-    templates: Sequence[Template] = (),
-    prompts: Sequence[Template] = (),
-    questions: Sequence[Template] = (),
-    sentences: pa.Table | None = None,
-    most_sentences: int = MAX_SENTENCES,
-    seed: int = 0,
-    poles: pa.Table | None = None,
-) -> Stimuli:
-    """`sentences` is a uniform sample as `count` gives it, with each entity's in random order."""
-    names = pa.array(entities.names, pa.string())
-
-    def contexts(filled: pa.Table) -> pa.Table:
-        row = pc.index_in(filled["entity"], names)
-        trial = filled["template"] if "template" in filled.column_names else row
-        columns = [row, trial, filled["text"], filled["start"], filled["end"]]
-        return pa.table(columns, CONTEXTS.names).cast(CONTEXTS)
-
-    nothing = CONTEXTS.empty_table()
-    if sentences is not None:
-        sentences = _numbered(contexts(sentences).sort_by("entity"))
-        sentences = sentences.filter(sentences["trial"].to_numpy() < most_sentences)
-    return Stimuli(
-        names=entities.names,
-        frequency=frequency,
-        groups=groups,
-        templates=contexts(fill_templates(templates, entities)) if templates else nothing,
-        prompts=contexts(fill_prompts(prompts, entities)) if prompts else nothing,
-        sentences=sentences,
-        questions=[(question.before, question.after) for question in questions],
-        seed=seed,
-        poles=POLES.empty_table() if poles is None else poles,
-    )
+def contexts(filled: pa.Table, names: Sequence[str]) -> pa.Table:
+    """Filled templates as CONTEXTS, or a sample as `count` gives it, in whose order trials go."""
+    row = pc.index_in(filled["entity"], pa.array(names, pa.string()))
+    is_sample = "template" not in filled.column_names
+    columns = [
+        row,
+        row if is_sample else filled["template"],
+        *filled.select(CONTEXTS.names[2:]).columns,
+    ]
+    table = pa.table(columns, CONTEXTS.names).cast(CONTEXTS)
+    return _numbered(table.sort_by("entity")) if is_sample else table
 
 
 def _numbered(sentences: pa.Table) -> pa.Table:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from repcore.errors import InputError
+from repcore.options import check_choice
 from repcore.report.blocks import Block, Table
 from repcore.storage.cache import KINDS, Kind, Stored, cache_folder, stored
 from repcore.wording import counted
@@ -23,7 +24,7 @@ _DAY = 86_400
 
 
 def cache_entries() -> pa.Table:
-    """What the cache holds, the last used first: `kind`, `label`, `bytes`, `used` and `path`."""
+    """List what the cache holds, the last used first: `kind`, `label`, `bytes`, `used`, `path`."""
     return _table(list(stored()))
 
 
@@ -37,8 +38,7 @@ def clear_cache(
         matching: A text that their label holds, such as a model's name.
         older_than: The days for which they have not been used.
     """
-    if kind is not None and kind not in KINDS:
-        raise InputError(f"the kind is one of {', '.join(KINDS)}, not {kind}")
+    check_choice("the kind", kind or KINDS[0], KINDS)
     if older_than is not None and not older_than >= 0:
         raise InputError(f"an age is 0 days or more, not {older_than}")
     now = datetime.now(UTC)
@@ -62,41 +62,30 @@ def amount(entries: pa.Table) -> str:
 def summary(entries: pa.Table, in_full: bool) -> list[Block]:
     if not len(entries):
         return [f"The cache in {cache_folder()} is empty."]
-    rows = [
-        {
-            "kind": row["kind"],
-            "MB": row["bytes"] / 1e6,
-            "last used": f"{row['used'].astimezone():%Y-%m-%d %H:%M}",
-            "what": row["label"],
-        }
-        for row in entries.to_pylist()
-    ]
+    rows = entries.to_pylist()
+    for row in rows:
+        row |= {"MB": row["bytes"] / 1e6, "what": row["label"]}
+        row["last_used"] = f"{row['used'].astimezone():%Y-%m-%d %H:%M}"
     totals = [
         {"kind": kind, "items": len(sizes), "MB": sum(sizes)}
         for kind in KINDS
         if (sizes := [row["MB"] for row in rows if row["kind"] == kind])
     ]
-    cut = not in_full and len(rows) > _ROWS_SHOWN
-    caption = f"The {_ROWS_SHOWN} last used; --all lists every one" if cut else ""
+    shown = rows if in_full else rows[:_ROWS_SHOWN]
+    caption = f"The {_ROWS_SHOWN} last used; --all lists every one" * (len(shown) < len(rows))
     return [
         f"The cache in {cache_folder()} holds {amount(entries)}.",
         Table(totals, formats={"MB": ",.2f"}),
-        Table(rows[:_ROWS_SHOWN] if cut else rows, caption, formats={"MB": ",.2f"}),
+        Table(shown, caption, formats={"MB": ",.2f"}, keys="kind MB last_used what"),
     ]
 
 
 def _table(items: list[Stored]) -> pa.Table:
-    rows = [
-        {
-            "kind": i.kind,
-            "label": _encodable(i.label),
-            "bytes": i.size,
-            "used": i.used,
-            "path": _encodable(str(i.path)),
-        }
-        for i in sorted(items, key=lambda item: item.used, reverse=True)
-    ]
-    return pa.Table.from_pylist(rows, _SCHEMA)
+    items = sorted(items, key=lambda item: item.used, reverse=True)
+    rows = [(i.kind, _encodable(i.label), i.size, i.used, _encodable(str(i.path))) for i in items]
+    return (
+        pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA) if rows else _SCHEMA.empty_table()
+    )
 
 
 def _encodable(text: str) -> str:

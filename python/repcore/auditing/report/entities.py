@@ -23,7 +23,9 @@ def worst_served_blocks(audit: ModelAudit) -> Iterator[Block]:
     if not len(worst := worst_served(audit.entities, _WORST)):
         return
     criteria = [
-        c.in_shortfall for c in audit.schema.primary if c.in_shortfall and (c.name == PIECES or audit.fullest(c.name))
+        c.in_shortfall
+        for c in audit.schema.primary
+        if c.in_shortfall and (c.name == PIECES or audit.fullest(c.name))
     ]
     mean = "mean percentile" if len(criteria) > 1 else "percentile"
     yield f"A name's shortfall is its {mean} in {listed(criteria)}: 1 is the worst served."

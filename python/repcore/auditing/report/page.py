@@ -3,14 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from repcore.auditing.record import AuditRecord
-from repcore.auditing.report import changes
+from repcore.auditing.report import comparison as compared
 from repcore.auditing.report.entities import all_entities_blocks, worst_served_blocks
-from repcore.auditing.report.models import comparison_blocks
-from repcore.auditing.report.outcome import Outcome, failure_blocks, verdict_blocks
 from repcore.auditing.report.paths import path_blocks
 from repcore.auditing.report.prose import all_caveats, findings, measures_of
 from repcore.auditing.report.statistics import covariate_blocks, statistics_blocks
-from repcore.auditing.report.summary import scope
+from repcore.auditing.report.summary import Outcome, failure_blocks, scope, verdict_blocks
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.page import Page, Section
 from repcore.representation.comparison import ModelComparison
@@ -39,7 +37,7 @@ def audit_page(outcome: Outcome, record: AuditRecord) -> Page:
     provenance = Section("How this was made", [*_provenance(audits, record)], folded=True)
     if len(audits) > 1:
         title = f"Audit of {len(audits):,} models"
-        leads, sections = [*changes.headlines(outcome.comparison)], _compared(outcome.comparison)
+        leads, sections = [*compared.headlines(outcome.comparison)], _compared(outcome.comparison)
     else:
         title, leads, sections = f"Audit of {first.model}", findings(first), _alone(first)
     return Page(
@@ -66,11 +64,11 @@ def _compared(comparison: ModelComparison) -> list[Section]:
         Section("Over training", [*path_blocks(comparison)]),
         Section(
             "Models",
-            [*comparison_blocks(comparison)],
+            [*compared.comparison_blocks(comparison)],
             folded=own is not audits and bool(comparison.runs),
         ),
-        Section("Paired differences", [*changes.difference_blocks(comparison)]),
-        Section("Names that got worse", [*changes.worse_blocks(comparison)]),
+        Section("Paired differences", [*compared.difference_blocks(comparison)]),
+        Section("Names that got worse", [*compared.worse_blocks(comparison)]),
         *(Section(capitalised(m.name), [*m.comparison(audits)]) for m in measures_of(*audits)),
         Section("Read with care", [*map(Note, all_caveats(audits, _NAMES_LISTED))]),
         *map(_one_of_many, own),

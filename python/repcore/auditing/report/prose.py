@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from repcore import measures
 from repcore.measures.base import Measure
-from repcore.representation.caveats import input_caveats
-from repcore.representation.findings import covariate_findings
+from repcore.representation.findings import covariate_findings, input_caveats
 from repcore.representation.model_audit import ModelAudit
 from repcore.wording import capitalised, listed
 

@@ -9,24 +9,17 @@ from repcore.representation.figures import against
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, PIECES, subsets
 from repcore.storage.arrays import Row
-from repcore.wording import signed, span, with_span
+from repcore.wording import signed, with_span
 
-_DIAGNOSTICS = {
-    "adjusted_r2": ("adjusted R²", ".3f"),
-    "f": ("F", ".2f"),
-    "log_likelihood": ("log likelihood", ".2f"),
-    "aic": ("AIC", ".1f"),
-    "bic": ("BIC", ".1f"),
-    "omnibus": ("omnibus", ".2f"),
-    "jarque_bera": ("Jarque–Bera", ".2f"),
-    "skew": ("skew", ".2f"),
-    "kurtosis": ("kurtosis", ".2f"),
-    "durbin_watson": ("Durbin–Watson", ".2f"),
-    "condition": ("condition number", ".1f"),
-}
-_FORMATS = {"R²": ".3f", "p": ".2g", "t": ".2f"} | dict.fromkeys(
-    ("constant", "slope", "coefficient", "standard error"), ".4g"
+_DIAGNOSTICS = (
+    "adjusted_r2 f log_likelihood aic bic omnibus jarque_bera skew kurtosis durbin_watson condition"
 )
+_LABELS = {"subset": "names", "r2": "R²", "adjusted_r2": "adjusted R²", "error": "standard error"}
+_LABELS |= {"f": "F", "aic": "AIC", "bic": "BIC", "condition": "condition number"}
+_LABELS |= {"jarque_bera": "Jarque–Bera", "durbin_watson": "Durbin–Watson", "spearman": "Spearman"}
+_FORMATS = dict.fromkeys(("t", "spearman", *_DIAGNOSTICS.split()), ".2f")
+_FORMATS |= dict.fromkeys(("constant", "slope", "coefficient", "error"), ".4g")
+_FORMATS |= {"r2": ".3f", "adjusted_r2": ".3f", "p": ".2g", "interval": ".3g"}
 
 
 def covariate_blocks(audit: ModelAudit) -> Iterator[Block]:
@@ -57,18 +50,31 @@ def covariate_blocks(audit: ModelAudit) -> Iterator[Block]:
 
 
 def statistics_blocks(audit: ModelAudit) -> Iterator[Block]:
-    tables = [
-        *_on_frequency(audit),
-        Table(_joint(audit), "Joint regressions on frequency, covariates and pieces", {}, _FORMATS),
-        Table(_correlations(audit), "Correlations", formats=_FORMATS | {"Spearman": ".2f"}),
+    terms = _rows(audit, "regressions", predictors=ALONE)
+    fits = [
+        slope | {"constant": constant["coefficient"], "slope": slope["coefficient"]}
+        for constant, slope in zip(terms[::2], terms[1::2], strict=True)
     ]
-    if tables := [table for table in tables if table.rows]:
+    correlations = [
+        row | {"against": audit.label(row["against"]), "r": with_span(row, "r", ".2f")}
+        for row in _rows(audit, "correlations")
+    ]
+    joint = "r2 term coefficient interval p dropped_as_redundant"
+    parts = [
+        (fits, "Regressions on log frequency", "left_out r2 constant slope error interval t p"),
+        (fits, "Diagnostics of the regressions on log frequency", _DIAGNOSTICS),
+        (_joint(audit), "Joint regressions on frequency, covariates and pieces", joint),
+        (correlations, "Correlations", "against scale r p spearman"),
+    ]
+    if fits or correlations:
         yield (
             "Regressions are ordinary least squares, and logarithms are natural. A name without a "
             "value, or with no logarithm, is left out of that row alone. Intervals are 95%, and "
             "p-values are not corrected for the number of tests."
         )
-        yield from tables
+    for rows, caption, keys in parts:
+        if rows:
+            yield Table(rows, caption, _LABELS, _FORMATS, f"measure subset n {keys}")
 
 
 def _rows(audit: ModelAudit, table: str, **wanted: object) -> list[Row]:
@@ -77,34 +83,8 @@ def _rows(audit: ModelAudit, table: str, **wanted: object) -> list[Row]:
     first: dict[tuple[str, bytes], tuple[str, str]] = {}
     for name, subset in dict.fromkeys((row["measure"], row["subset"]) for row in rows):
         first.setdefault((subset, audit.values(name)[members[subset]].tobytes()), (name, subset))
-    return [row for row in rows if (row["measure"], row["subset"]) in first.values()]
-
-
-def _place(audit: ModelAudit, row: Row) -> Row:
-    return {"measure": audit.label(row["measure"]), "names": row["subset"], "n": row["n"]}
-
-
-def _on_frequency(audit: ModelAudit) -> Iterator[Table]:
-    terms = _rows(audit, "regressions", predictors=ALONE)
-    fits = list(zip(terms[::2], terms[1::2], strict=True))
-    rows = [
-        _place(audit, slope)
-        | {
-            "left out": slope["left_out"],
-            "R²": slope["r2"],
-            "constant": constant["coefficient"],
-            "slope": slope["coefficient"],
-            "standard error": slope["error"],
-            "interval": span(slope, ".3g"),
-            "t": slope["t"],
-            "p": slope["p"],
-        }
-        for constant, slope in fits
-    ]
-    yield Table(rows, "Regressions on log frequency", formats=_FORMATS)
-    rows = [_place(audit, slope) | {key: slope[key] for key in _DIAGNOSTICS} for _, slope in fits]
-    labels, formats = ({key: pair[side] for key, pair in _DIAGNOSTICS.items()} for side in (0, 1))
-    yield Table(rows, "Diagnostics of the regressions on log frequency", labels, formats)
+    rows = [row for row in rows if (row["measure"], row["subset"]) in first.values()]
+    return [row | {"measure": audit.label(row["measure"])} for row in rows]
 
 
 def _joint(audit: ModelAudit) -> list[Row]:
@@ -112,30 +92,8 @@ def _joint(audit: ModelAudit) -> list[Row]:
     for column in audit.explaining:
         name = audit.label(column)
         terms |= {column: name, log_term(column): f"log {name}"}
-    return [
-        _place(audit, row)
-        | {
-            "R²": row["r2"],
-            "term": terms[row["term"]],
-            "coefficient": row["coefficient"],
-            "interval": span(row, ".3g"),
-            "p": row["p"],
-            "dropped as redundant": row["redundant"] and [terms[term] for term in row["redundant"]],
-        }
-        for row in _rows(audit, "regressions", predictors=JOINT)
-        if row["term"] in terms
-    ]
-
-
-def _correlations(audit: ModelAudit) -> list[Row]:
-    return [
-        _place(audit, row)
-        | {
-            "against": audit.label(row["against"]),
-            "scale": row["scale"],
-            "r": with_span(row, "r", ".2f"),
-            "p": row["p"],
-            "Spearman": row["spearman"],
-        }
-        for row in _rows(audit, "correlations")
-    ]
+    rows = [row for row in _rows(audit, "regressions", predictors=JOINT) if row["term"] in terms]
+    for row in rows:
+        row["term"] = terms[row["term"]]
+        row["dropped_as_redundant"] = row["redundant"] and [terms[t] for t in row["redundant"]]
+    return rows

@@ -1,18 +1,96 @@
-"""An audit in a screenful."""
+"""An audit in short: its verdicts, a screenful for a terminal, and a section of a model card."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
-from repcore.auditing.report import changes
-from repcore.auditing.report.models import mean_tables
-from repcore.auditing.report.outcome import Outcome, closing_words
-from repcore.auditing.report.prose import all_caveats, findings, measures_of
-from repcore.report.blocks import Block, Findings, Note
+from repcore.auditing.record import AuditRecord
+from repcore.auditing.report.comparison import headlines, mean_tables
+from repcore.auditing.report.prose import all_caveats, findings, measures_of, model_caveats
+from repcore.report.blocks import Block, Facts, Findings, Note, Table
+from repcore.report.markdown import markdown
+from repcore.representation.comparison import ModelComparison
+from repcore.representation.findings import input_caveats
+from repcore.representation.guarantees import Verdict
 from repcore.representation.model_audit import ModelAudit
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.shortfall import worst_served
-from repcore.wording import counted, listed
+from repcore.storage.arrays import Row
+from repcore.wording import counted, listed, with_span
+
+# The broken guarantees that a terminal spells out. The page and summary.json have all.
+_MOST_IN_WORDS = 20
 
 _NAMES_LISTED = 5
 _MODELS_IN_WORDS = 3
+
+_NAMES_ON_A_CARD = 10
+
+
+@dataclass(frozen=True)
+class Outcome:
+    comparison: ModelComparison
+    failures: Mapping[str, str]
+    verdicts: Sequence[Verdict]
+
+    @property
+    def audits(self) -> Sequence[ModelAudit]:
+        return self.comparison.audits
+
+    def headlines(self) -> Iterator[str]:
+        if self.failures:
+            yield f"No results for {listed(list(self.failures))}."
+        if self.verdicts:
+            yield tally(self.verdicts)
+
+
+def tally(verdicts: Sequence[Verdict]) -> str:
+    broken = [verdict for verdict in verdicts if not verdict.passed]
+    models = len({verdict.model for verdict in verdicts})
+    checks = counted(len(verdicts), "check") + (f" on {models:,} models" if models > 1 else "")
+    return (
+        f"Guarantees: {len(broken):,} of {checks} failed."
+        if broken
+        else f"Guarantees: {checks} passed, and none failed."
+    )
+
+
+def verdict_table(verdicts: Sequence[Verdict], with_model: bool = True) -> Table:
+    """Those that failed come first."""
+    return Table(
+        [
+            {"verdict": "passed" if verdict.passed else "FAILED"}
+            | ({"model": verdict.model} if with_model else {})
+            | {"guarantee": verdict.guarantee, "found": verdict.reason}
+            for verdict in sorted(verdicts, key=lambda verdict: verdict.passed)
+        ]
+    )
+
+
+def verdict_blocks(outcome: Outcome) -> Iterator[Block]:
+    if outcome.verdicts:
+        yield verdict_table(outcome.verdicts, len(outcome.audits) + len(outcome.failures) > 1)
+
+
+def failure_blocks(outcome: Outcome) -> Iterator[Block]:
+    if outcome.failures:
+        yield Table([{"model": model, "cause": cause} for model, cause in outcome.failures.items()])
+
+
+def closing_words(outcome: Outcome) -> Iterator[Block]:
+    """For a terminal, where long reasons do not fit a table."""
+    if outcome.failures:
+        yield Findings(
+            [f"No results for {model}: {why}" for model, why in outcome.failures.items()]
+        )
+    if not outcome.verdicts:
+        return
+    yield tally(outcome.verdicts)
+    broken = [verdict for verdict in outcome.verdicts if not verdict.passed]
+    lines = [f"FAILED by {each.model}: {each.guarantee}. {each.reason}" for each in broken]
+    if len(lines) > _MOST_IN_WORDS:
+        lines[_MOST_IN_WORDS:] = [f"The report has the other {len(lines) - _MOST_IN_WORDS:,}."]
+    if lines:
+        yield Findings(lines)
 
 
 def scope(audit: ModelAudit) -> str:
@@ -36,7 +114,7 @@ def terminal_summary(outcome: Outcome) -> Iterator[Block]:
                 yield from measure.in_terminal(audit)
     if len(audits) > 1:
         yield from mean_tables(outcome.comparison)
-        yield Findings([*changes.headlines(outcome.comparison)])
+        yield Findings([*headlines(outcome.comparison)])
     yield from map(Note, all_caveats(audits, _NAMES_LISTED))
     yield from closing_words(outcome)
 
@@ -44,3 +122,37 @@ def terminal_summary(outcome: Outcome) -> Iterator[Block]:
 def worst_in_words(audit: ModelAudit) -> Iterator[str]:
     if names := worst_served(audit.entities, _NAMES_LISTED)["entity"].to_pylist():
         yield f"Served worst: {listed(names)}."
+
+
+def model_card(audit: ModelAudit, outcome: Outcome, record: AuditRecord) -> str:
+    return markdown(f"Representation audit of {audit.model}", *_card_blocks(audit, outcome, record))
+
+
+def _card_blocks(audit: ModelAudit, outcome: Outcome, record: AuditRecord) -> Iterator[Block]:
+    yield (
+        f"Entities: {scope(audit)}. Measured with repcore, by the method of Zhou, Ethayarajh and "
+        "Jurafsky, “Richer Countries and Richer Representations” (2022)."
+    )
+    yield Findings([*findings(audit), *worst_in_words(audit)])
+    yield Table([*_means(audit)], "Means over names, with 95% intervals")
+    if verdicts := [verdict for verdict in outcome.verdicts if verdict.model == audit.model]:
+        yield tally(verdicts)
+        yield verdict_table(verdicts, with_model=False)
+    yield from map(
+        Note, input_caveats(audit, _NAMES_ON_A_CARD) + model_caveats(audit, _NAMES_ON_A_CARD)
+    )
+    facts = {
+        "Revision": audit.about.get("revision"),
+        "Weights (SHA-256)": audit.about.get("digest"),
+        "Method version": max(audit.about["measures"].values(), default=0),
+        "Date": record["created"][:10],
+    }
+    yield Facts({name: value for name, value in facts.items() if value})
+
+
+def _means(audit: ModelAudit) -> Iterator[Row]:
+    for column in audit.leading:
+        for subset in (ALL, ONE_PIECE, SEVERAL_PIECES):
+            if row := audit.row("strata", measure=column.name, subset=subset, by=ALL):
+                mean, label = with_span(row, "mean", column.spec(True)), audit.label(column.name)
+                yield {"measure": label, "names": subset, "n": row["n"], "mean": mean}

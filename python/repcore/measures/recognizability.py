@@ -1,0 +1,290 @@
+"""Recognizability: with a name hidden, does the model predict it?"""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.measures.base import Measure, Measurement
+from repcore.models.base import Capability, Model
+from repcore.report import charts
+from repcore.report.blocks import Block, Table
+from repcore.representation.analysis import Analysis, Statistic
+from repcore.representation.columns import WORDS, Column, detail
+from repcore.representation.figures import against, by_group, series
+from repcore.representation.findings import COVARIATES_NAMED
+from repcore.representation.model_audit import ModelAudit
+from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, SHARED, names_in
+from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli
+from repcore.statistics import QUARTILE_NAMES, QUARTILES, Floats, share_interval
+from repcore.storage.arrays import Row, flags, floats, schema_of
+from repcore.wording import amount, counted, listed, p_value, percent, with_span
+
+MISTAKES_KEPT = 3
+# The guesses that go to this many of the most and of the least predicted names are added up.
+_EXTREMES = 10
+_GUESSES = schema_of("subset", "n extremes", "most least")
+
+# Filling a name piece by piece tells the model its length, so split names are analysed apart too.
+_scored = partial(Column, subsets=(ONE_PIECE, ALL, SEVERAL_PIECES), depends_on_kind=True)
+
+_MOST_SERIES = 5
+
+
+def _wilson(entities: pa.Table, _notes: Mapping[str, int]) -> tuple[Floats, Floats]:
+    value, low, high = (floats(entities, f"accuracy{end}") for end in ("", "_low", "_high"))
+    return value - low, high - value
+
+
+def _guesses(analysis: Analysis) -> Iterator[Row]:
+    """The shares of all guesses that went to the most and to the least predicted names."""
+    for place, values, inside in analysis.cases("predicted"):
+        counts = np.sort(values[inside])
+        extremes = min(_EXTREMES, len(counts) // QUARTILES)
+        if extremes and counts.sum() > 0:
+            yield place | {
+                "n": len(counts),
+                "extremes": extremes,
+                "most": counts[-extremes:].sum() / counts.sum(),
+                "least": counts[:extremes].sum() / counts.sum(),
+            }
+
+
+class Recognizability(Measure):
+    name, version, needs = "recognizability", 2, frozenset({Capability.PREDICT})
+    columns = (
+        detail("attempts", pa.int32()),
+        _scored(
+            "accuracy",
+            "accuracy",
+            "higher",
+            (0, 1),
+            fallback="prompt_accuracy",
+            margins=_wilson,
+            in_shortfall="error rate",
+        ),
+        Column("accuracy_low", "95% from", bounds=(0, 1), subsets=()),
+        Column("accuracy_high", "95% to", bounds=(0, 1), subsets=()),
+        _scored(
+            "log_prob", "log-probability", "higher", (-math.inf, 0), compared=[SHARED], listed=None
+        ),
+        # A name that was never hidden had no chance to be the right answer.
+        _scored(
+            "predicted", "times predicted", None, (0, math.inf), format=",.0f", only_with="accuracy"
+        ),
+        detail("mistaken_for", pa.list_(pa.string()), listed=WORDS),
+        _scored("prompt_accuracy", "accuracy on prompts", "higher", (0, 1), listed=None),
+    )
+    statistics: ClassVar = {"guesses": Statistic(_GUESSES, _guesses)}
+
+    def prepare(self, stimuli: Stimuli) -> Stimuli:
+        return stimuli.only("prompts", "sentences")
+
+    def run(self, model: Model, stimuli: Stimuli, earlier: Sequence[Measurement]) -> Measurement:
+        """Without a corpus, the prompts stand in for its sentences."""
+        names, hidden = stimuli.names, stimuli.with_name_late() if model.causal else stimuli
+        columns = _hide(model, hidden.prompts, names, 1, "Answering prompts")
+        by_prompts = {"prompt_accuracy": columns["accuracy"]} if columns else {}
+        if hidden.sentences is not None:
+            columns = _hide(model, hidden.sentences, names, FEWEST_SENTENCES, "Predicting names")
+        notes = {"prompts_used": len(hidden.prompts["trial"].unique())}
+        return Measurement(columns | by_prompts, notes=notes)
+
+    def findings(self, audit: ModelAudit) -> Iterable[Iterable[str]]:
+        return _accuracy(audit), _guess_findings(audit)
+
+    def caveats(self, audit: ModelAudit, most: int) -> Iterator[str]:
+        causal, accuracy = audit.about.get("kind") == "causal", audit.fullest("accuracy")
+
+        def unscored(having: str, cause: str) -> Iterator[str]:
+            rows = np.isnan(audit.values("accuracy")) & np.isfinite(audit.values(having))
+            if rows.any():
+                yield f"No accuracy, as {cause}: {listed(audit.names[rows].tolist(), most)}."
+
+        if accuracy is None:
+            needed = "enough corpus sentences, or prompts that name a column"
+            needed += " and end with the name" * causal
+            yield f"Recognizability was not measured: it needs {needed}."
+        elif not audit.study.has_corpus:
+            prompts = counted(int(np.nanmax(audit.values("attempts"))), "prompt")
+            yield (
+                f"Without a corpus, accuracy rests on at most {prompts} a name, so it is rough for "
+                "any one name."
+            )
+            yield from unscored(PIECES, "every prompt lacks its fact or gives the answer away")
+        if causal and accuracy:
+            yield (
+                "This is a causal model: it sees only what comes before a name. It was scored "
+                "where the name comes late, and its accuracy is not comparable with a masked "
+                "model's."
+            )
+            yield from unscored("similarity", "the name comes late in too few sentences")
+
+    def section(self, audit: ModelAudit) -> Iterator[Block]:
+        if (accuracy := audit.fullest("accuracy")) is None:
+            return
+        in_corpus = audit.study.has_corpus and accuracy == "accuracy"
+        yield (
+            f"Each name was hidden in {'its corpus sentences' if in_corpus else 'the prompts'}. "
+            "The model is right if the name is its first choice over the whole vocabulary. A name "
+            "of several pieces is filled piece by piece, which tells the model its length, so "
+            "those names are reported apart."
+        )
+        subset = audit.subset(accuracy)
+        yield from _quartile_chart(audit, accuracy, subset)
+        yield from _quartile_table(audit, accuracy)
+        yield from _by_pieces(audit, accuracy)
+        if in_corpus:
+            yield from against(audit, accuracy, "frequency", subset)
+        if accuracy == "accuracy":
+            for column in audit.study.covariates[:1] or ["frequency"]:
+                yield from against(audit, "predicted", column, subset)
+        yield from by_group(audit, accuracy, subset)
+
+
+def _hide(
+    model: Model, contexts: pa.Table, names: Sequence[str], fewest: int, description: str
+) -> dict[str, object]:
+    """Hide the name in each context. Names with under `fewest` contexts are not scored."""
+    entity = contexts["entity"].to_numpy()
+    enough = np.bincount(entity, minlength=len(names))[entity] >= fewest
+    if not enough.any():
+        return {}
+    spans = contexts.filter(enough).select(["text", "start", "end"])
+    return tally(entity[enough], model.predict(spans, names, description), names, fewest)
+
+
+def tally(
+    entity: np.ndarray, outcomes: pa.Table, names: Sequence[str], fewest: int
+) -> dict[str, object]:
+    """The columns, from each context's entity and its `correct`, `predicted`, `log_prob`."""
+
+    def per_entity(rows: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(rows, weights, minlength=len(names))
+
+    scored = flags(outcomes["correct"].is_valid())
+    attempts = per_entity(entity[scored])
+    scored = scored & (attempts[entity] >= fewest)
+    if not scored.any():
+        return {}
+    entity, outcomes = entity[scored], outcomes.filter(scored)
+    counted = np.where(attempts >= fewest, attempts, np.nan)
+
+    correct = flags(outcomes["correct"])
+    hits = per_entity(entity[correct])
+    low, high = share_interval(np.where(attempts >= fewest, hits, np.nan), counted)
+
+    log_prob = floats(outcomes, "log_prob")
+    known = np.isfinite(log_prob)
+    # A mean over only the contexts in which a name happens to be one piece would flatter it.
+    mostly_known = 2 * per_entity(entity[known]) > attempts
+    divisor = np.where(mostly_known, per_entity(entity[known]), np.nan)
+
+    # Two names may be one to an uncased model: a right answer goes to the name that was hidden.
+    guess = np.where(correct, entity, outcomes["predicted"].fill_null(-1).to_numpy())
+    named = guess >= 0
+    weight = attempts.max() / attempts[entity[named]]
+
+    mistakes: list[Counter[int]] = [Counter() for _ in names]
+    wrong = named & (guess != entity)
+    for hidden, said in zip(entity[wrong].tolist(), guess[wrong].tolist(), strict=True):
+        mistakes[hidden][said] += 1
+    return {
+        "attempts": counted,
+        "accuracy": hits / counted,
+        "accuracy_low": low,
+        "accuracy_high": high,
+        "log_prob": per_entity(entity[known], log_prob[known]) / divisor,
+        "predicted": per_entity(guess[named], weight),
+        "mistaken_for": [
+            [names[said] for said, _ in made.most_common(MISTAKES_KEPT)] if n >= fewest else None
+            for made, n in zip(mistakes, attempts, strict=True)
+        ],
+    }
+
+
+def _accuracy(audit: ModelAudit) -> Iterator[str]:
+    if (measure := audit.fullest("accuracy")) is None:
+        return
+    in_corpus = audit.study.has_corpus and measure == "accuracy"
+    parts = [
+        f"{percent(row['mean'])} of the time for {names_in(subset, row['n'])}"
+        for subset in (ONE_PIECE, SEVERAL_PIECES)
+        if (row := audit.row("strata", measure=measure, subset=subset, by=ALL))
+    ]
+    contexts = "corpus sentences" if in_corpus else "prompts"
+    yield f"Hidden in {contexts}, the name is predicted {listed(parts)}."
+    subset = audit.subset(measure)
+    gaps = [
+        f"{percent(gap['lowest'])} to {percent(gap['highest'])} by {audit.study.label(by)} "
+        f"({p_value(gap['p'])})"
+        for by in audit.explaining[: 1 + COVARIATES_NAMED]
+        if (gap := audit.row("gaps", measure=measure, subset=subset, by=by))
+        and gap["lowest"] + gap["highest"] > 0
+    ]
+    if gaps:
+        yield (
+            f"From the lowest quartile of {names_in(subset)} to the highest, accuracy goes from "
+            f"{listed(gaps)}."
+        )
+
+
+def _guess_findings(audit: ModelAudit) -> Iterator[str]:
+    subset = audit.subset("accuracy")
+    if audit.fullest("accuracy") == "accuracy" and (row := audit.row("guesses", subset=subset)):
+        yield (
+            f"Of the guesses that go to {names_in(subset, row['n'])}, the {row['extremes']} most "
+            f"predicted get {percent(row['most'])} and the {row['extremes']} least predicted "
+            f"{percent(row['least'])}."
+        )
+
+
+def _quartile_chart(audit: ModelAudit, accuracy: str, subset: str) -> Iterator[Block]:
+    every = [
+        series(audit.label(by), rows, "mean", list(QUARTILE_NAMES))
+        for by in audit.explaining[:_MOST_SERIES]
+        if (rows := audit.rows("strata", measure=accuracy, subset=subset, by=by))
+    ]
+    if every:
+        yield charts.bars(
+            QUARTILE_NAMES.values(),
+            every,
+            title="Accuracy by quartile",
+            caption=f"Means over {names_in(subset)}, with 95% intervals.",
+            x_title=f"quartile of {every[0].name}" if len(every) == 1 else "quartile",
+            y_title="accuracy",
+            y_format=".0%",
+        )
+
+
+def _quartile_table(audit: ModelAudit, accuracy: str) -> Iterator[Table]:
+    rows = []
+    for subset in (ONE_PIECE, SEVERAL_PIECES):
+        for gap in audit.rows("gaps", measure=accuracy, subset=subset):
+            means = audit.rows("strata", measure=accuracy, subset=subset, by=gap["by"])
+            cells = {QUARTILE_NAMES[row["group"]]: row["mean"] for row in means}
+            rows.append(
+                {
+                    "names": subset,
+                    "quartiles of": audit.label(gap["by"]),
+                    "cut at": "; ".join(amount(row["upper"]) for row in means[:-1]),
+                    **{name: cells.get(name) for name in QUARTILE_NAMES.values()},
+                    "highest − lowest": with_span(gap, "difference", ".1%"),
+                    "p": gap["p"],
+                }
+            )
+    if rows:
+        caption = "Accuracy by quartile. The gap has its 95% interval and a permutation test"
+        formats = dict.fromkeys(QUARTILE_NAMES.values(), ".1%") | {"p": ".4f"}
+        yield Table(rows, caption, formats=formats)
+
+
+def _by_pieces(audit: ModelAudit, accuracy: str) -> Iterator[Table]:
+    rows = audit.rows("strata", measure=accuracy, subset=ALL, by=PIECES)
+    labels = {"group": "pieces", "n": "names", "mean": "accuracy", "interval": "95% interval"}
+    formats = dict.fromkeys(("mean", "interval"), ".1%")
+    yield Table(rows, "Accuracy by number of pieces", labels, formats, " ".join(labels))

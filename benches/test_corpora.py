@@ -14,8 +14,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 from corpus_inputs import Corpora, files_of
-from corpus_peers import is_close
-from corpus_peers import ripgrep as run_ripgrep
+from corpus_peers import is_close, ripgrep as run_ripgrep
 from measured import measured
 
 PEERS = Path(__file__).with_name("corpus_peers.py")

@@ -6,84 +6,63 @@ from typing import TYPE_CHECKING
 from repcore.errors import InputError, RepcoreError
 
 if TYPE_CHECKING:
-    from repcore.auditing.result import Audit
-    from repcore.engine.checkpoint import Checkpoint
-    from repcore.engine.encoder import Encoder
-    from repcore.lexicon.wordlists import word_lists
-    from repcore.vectors.transform import Transform
-    from repcore.vectors.words import WordVectors
-    from repcore.workflows.auditing import audit
-    from repcore.workflows.caching import cache_entries, clear_cache
-    from repcore.workflows.contextual import Context
-    from repcore.workflows.counting import CountResult, count
-    from repcore.workflows.repair_result import Repair
-    from repcore.workflows.repairing import repair
-    from repcore.workflows.stereotype_results import Bias, Comparison, Debiased
-    from repcore.workflows.stereotypes import bias, compare, debias
-    from repcore.workflows.vectors import ScoringOptions, load_vectors, neighbors
+    from repcore.auditing.result import Audit as Audit
+    from repcore.engine.checkpoint import Checkpoint as Checkpoint
+    from repcore.engine.encoder import Encoder as Encoder
+    from repcore.lexicon.wordlists import word_lists as word_lists
+    from repcore.options import CorpusOptions as CorpusOptions, RunOptions as RunOptions
+    from repcore.representation.guarantees import Verdict as Verdict
+    from repcore.vectors.transform import Transform as Transform
+    from repcore.vectors.words import WordVectors as WordVectors
+    from repcore.workflows.auditing import audit as audit
+    from repcore.workflows.caching import cache_entries as cache_entries, clear_cache as clear_cache
+    from repcore.workflows.contextual import Context as Context
+    from repcore.workflows.counting import CountResult as CountResult, count as count
+    from repcore.workflows.repair_result import Repair as Repair
+    from repcore.workflows.repairing import repair as repair
+    from repcore.workflows.stereotype_results import (
+        Bias as Bias,
+        Comparison as Comparison,
+        Debiased as Debiased,
+    )
+    from repcore.workflows.stereotypes import bias as bias, compare as compare, debias as debias
+    from repcore.workflows.vectors import (
+        ScoringOptions as ScoringOptions,
+        load_vectors as load_vectors,
+        neighbors as neighbors,
+    )
 
 # Each name is imported on first use, so that `import repcore` costs a few milliseconds.
-_HOMES: dict[str, str] = {
-    "Audit": "auditing.result",
-    "Bias": "workflows.stereotype_results",
-    "Checkpoint": "engine.checkpoint",
-    "Comparison": "workflows.stereotype_results",
-    "Context": "workflows.contextual",
-    "CountResult": "workflows.counting",
-    "Debiased": "workflows.stereotype_results",
-    "Encoder": "engine.encoder",
-    "Repair": "workflows.repair_result",
-    "ScoringOptions": "workflows.vectors",
-    "Transform": "vectors.transform",
-    "WordVectors": "vectors.words",
-    "audit": "workflows.auditing",
-    "bias": "workflows.stereotypes",
-    "cache_entries": "workflows.caching",
-    "clear_cache": "workflows.caching",
-    "compare": "workflows.stereotypes",
-    "count": "workflows.counting",
-    "debias": "workflows.stereotypes",
-    "load_vectors": "workflows.vectors",
-    "neighbors": "workflows.vectors",
-    "repair": "workflows.repairing",
-    "word_lists": "lexicon.wordlists",
+_HOMES = {
+    "auditing.result": "Audit",
+    "engine.checkpoint": "Checkpoint",
+    "engine.encoder": "Encoder",
+    "lexicon.wordlists": "word_lists",
+    "options": "CorpusOptions RunOptions",
+    "representation.guarantees": "Verdict",
+    "vectors.transform": "Transform",
+    "vectors.words": "WordVectors",
+    "workflows.auditing": "audit",
+    "workflows.caching": "cache_entries clear_cache",
+    "workflows.contextual": "Context",
+    "workflows.counting": "CountResult count",
+    "workflows.repair_result": "Repair",
+    "workflows.repairing": "repair",
+    "workflows.stereotype_results": "Bias Comparison Debiased",
+    "workflows.stereotypes": "bias compare debias",
+    "workflows.vectors": "ScoringOptions load_vectors neighbors",
 }
-
-__all__ = [
-    "Audit",
-    "Bias",
-    "Checkpoint",
-    "Comparison",
-    "Context",
-    "CountResult",
-    "Debiased",
-    "Encoder",
-    "InputError",
-    "Repair",
-    "RepcoreError",
-    "ScoringOptions",
-    "Transform",
-    "WordVectors",
-    "audit",
-    "bias",
-    "cache_entries",
-    "clear_cache",
-    "compare",
-    "count",
-    "debias",
-    "load_vectors",
-    "neighbors",
-    "repair",
-    "word_lists",
-]
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names.split()}
+__all__ = ["InputError", "RepcoreError"]
+__all__ += list(_HOME_OF)
 
 
 def __getattr__(name: str) -> object:
     if name == "__version__":
         return import_module("importlib.metadata").version("repcore")
-    if name not in _HOMES:
+    if name not in _HOME_OF:
         raise AttributeError(f"module 'repcore' has no attribute {name!r}")
-    return getattr(import_module(f"repcore.{_HOMES[name]}"), name)
+    return getattr(import_module(f"repcore.{_HOME_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

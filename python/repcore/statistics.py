@@ -299,3 +299,11 @@ def _fit(result: "RegressionResults") -> dict[str, float]:
     fit = {name: getattr(result, theirs) for name, theirs in own.items()}
     fit |= zip(tests, (*omnibus, *jarque_bera(residuals)), strict=True)
     return fit | {"n": int(result.nobs), "durbin_watson": durbin_watson(residuals)}
+
+
+def is_wide(values: Floats) -> bool:
+    """Whether a quantity is best seen on a logarithmic scale."""
+    positive = values[values > 0]
+    if not len(positive) or (values < 0).any():
+        return False
+    return bool(positive.max() >= _WIDE_RANGE * positive.min())

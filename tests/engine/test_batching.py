@@ -1,6 +1,5 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from repcore.engine.batching import BatchLayout, plan_batches
 from repcore.engine.spans import Spans, offsets_of

@@ -5,8 +5,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from repcore import InputError, Transform, WordVectors, word_lists
 from repcore.lexicon.contrasts import Contrast

@@ -1,7 +1,6 @@
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from repcore import InputError
 from repcore.storage.rows import Rows

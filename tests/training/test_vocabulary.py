@@ -3,8 +3,7 @@ from functools import cache
 import numpy as np
 import pytest
 import transformers
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from repcore import Checkpoint, InputError
 from repcore.training.checkpoints import failing_as_a_write

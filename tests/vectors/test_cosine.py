@@ -3,8 +3,7 @@ import sys
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from repcore import InputError
 from repcore.vectors.buffers import as_arrow, as_matrix

@@ -337,7 +337,8 @@ def _control_blocks(audit: ModelAudit, placed: list[str]) -> Iterator[Block]:
         labels = {"r": "r or η", "random_median": "random: median", "random_high": "random: 95%"}
         formats = dict.fromkeys(labels, ".2f") | {"p": ".3f"}
         labels |= {"measure": "trait", "subset": "names"}
-        yield from (_CONTROL, *figures)
+        yield _CONTROL
+        yield from figures
         keys = "measure subset n against r random_median random_high p"
         yield Table(rows, "Every link, beside its size along random axes", labels, formats, keys)
 

@@ -2,8 +2,7 @@
 
 import sys
 
-from rich import box
-from rich import table as rich_table
+from rich import box, table as rich_table
 from rich.console import Console, RenderableType
 from rich.text import Text
 

@@ -147,12 +147,13 @@ def audit(
 
     record["failures"] = scheduler.failures
     if all(model.location for model in named.values()):
-        sources: dict[str, object] = {
-            "corpus": corpus,
-            "entities": entities,
+        sources: dict[str, object] = {"corpus": corpus, "entities": entities}
+        sources |= {
             "templates": templates,
+            "prompts": prompts,
+            "poles": poles,
+            "tokenizer": tokenizer,
         }
-        sources |= {"prompts": prompts, "poles": poles, "tokenizer": tokenizer}
         given = {option: as_paths(source) for option, source in sources.items()}
         given["question"] = [questions] if isinstance(questions, str) else list(questions)
         pins = [pinned(each.about["name"], each.about["revision"]) for each in audits]

@@ -10,8 +10,7 @@ from repcore.errors import InputError
 from repcore.report.blocks import Block, Note
 from repcore.report.page import Page
 from repcore.report.result import Result
-from repcore.stereotypes.report import comparison as comparison_report
-from repcore.stereotypes.report import scores as scores_report
+from repcore.stereotypes.report import comparison as comparison_report, scores as scores_report
 from repcore.stereotypes.report.scores import ScoringFacts
 from repcore.storage.outputs import PathLike
 from repcore.storage.results import REPORT, Draft, Layout, Saved

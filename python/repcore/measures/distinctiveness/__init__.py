@@ -24,7 +24,7 @@ from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, SHARED
 from repcore.representation.stimuli import TRIALS, Stimuli
 from repcore.statistics import Floats
 from repcore.storage.arrays import floats, from_rows
-from repcore.wording import capitalised, p_value, signed, span, with_span
+from repcore.wording import capitalised, p_value, signed, with_span
 
 POOLINGS = {"mean": "mean of the pieces", "first": "first piece"}
 CONTEXTS = {SENTENCES: "corpus sentences", TEMPLATES: "identical contexts"}

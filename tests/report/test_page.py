@@ -10,7 +10,7 @@ import pytest
 
 from repcore.report import charts, terminal
 from repcore.report.blocks import Facts, Findings, Note, Table
-from repcore.report.charts import Fit, Series
+from repcore.report.charts import Series
 from repcore.report.page import Page, Section
 
 NAME = '</script><script>document.title="run"</script><a href="x">%{y}&amp;'
@@ -32,7 +32,7 @@ class Parsed(HTMLParser):
 
 def all_charts(name):
     series = [Series(name, [1, NAN], [0.5, None], [2, None]), Series("b", [2, 3])]
-    fit = Fit([1, 10], [1, 2], [0, 1], [2, 3])
+    fit = ([1, 10], [1, 2], [0, 1], [2, 3])
     return [
         charts.scatter([1, 10], [1, 2], [name, "b"], [name, None], fit, True, x_title=name),
         charts.bars([name, "b"], series, y_format=".0%"),

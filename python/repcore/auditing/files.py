@@ -86,13 +86,10 @@ def read_audit(saved: Saved) -> tuple[list[ModelAudit], AuditRecord]:
         rows = members_by_label(models)
         for label in labels:
             parts[label][name] = table.take(rows.get(label, none))
-    if not labels or {len(own["entities"]) for own in parts.values()} != {
-        record["entities"]["count"]
-    }:
+    if {len(own["entities"]) for own in parts.values()} != {record["entities"]["count"]}:
         raise InputError(f"{saved.path}: it and the tables beside it are of different audits")
-    return [
-        ModelAudit(schema, study, each, parts[each["model"]]) for each in stored["models"]
-    ], record
+    audits = [ModelAudit(schema, study, each, parts[each["model"]]) for each in stored["models"]]
+    return audits, record
 
 
 def _name_measures(about: dict[str, Any], summary: Mapping[str, Any]) -> None:
@@ -100,9 +97,6 @@ def _name_measures(about: dict[str, Any], summary: Mapping[str, Any]) -> None:
     embedding = ["distinctiveness", *["stereotypes"] * bool(summary.get("poles"))]
     predicting = ["recognizability", *["questions"] * bool(summary["questions"])]
     skipped = dict.fromkeys(predicting, why) if (why := about.get("why_no_head")) else {}
-    ran = [
-        "consistency",
-        *([] if summary["study"]["tokenization_only"] else embedding + predicting),
-    ]
+    ran = ["consistency"] + (embedding + predicting) * (not summary["study"]["tokenization_only"])
     about["measures"] = {name: summary["method_version"] for name in ran if name not in skipped}
     about["skipped"] = skipped

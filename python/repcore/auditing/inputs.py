@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from repcore import measures
-from repcore.auditing.record import InputsRecord, Poles
+from repcore.auditing.record import EntitiesRecord, InputsRecord, Poles
 from repcore.corpus.counts import Counts
 from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
@@ -174,12 +174,9 @@ class AuditInputs:
             for m in chosen
             if (own := m.prepare(stimuli))
         ]
+        content = _digest(entities)
         record: InputsRecord = {
-            "entities": {
-                "label": entities.label,
-                "count": len(entities),
-                "digest": _digest(entities),
-            },
+            "entities": EntitiesRecord(label=entities.label, count=len(names), digest=content),
             "corpus": None if counts is None else dict(counts.description),
             "templates": [template.text for template in texts.templates],
             "prompts": [prompt.text for prompt in texts.prompts],

@@ -23,12 +23,9 @@ def difference(first: AuditRecord, second: AuditRecord) -> str | None:
         if "sentences_digest" in first and "sentences_digest" in second:
             return record["sentences_digest"]
         corpus, settings = record["corpus"], record["settings"]
-        return corpus and [
-            corpus["documents"],
-            corpus["bytes"],
-            settings["sentences"],
-            settings["seed"],
-        ]
+        if not corpus:
+            return None
+        return corpus["documents"], corpus["bytes"], settings["sentences"], settings["seed"]
 
     skipped = {(record["corpus"] or {}).get("training_documents") for record in (first, second)}
     why = "--corpus, --sentences or --seed"

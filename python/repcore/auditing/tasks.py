@@ -97,13 +97,7 @@ def measure_model(
 
 def model_audit(job: AuditJob, inputs: AuditInputs) -> ModelAudit:
     """A job's entries, put together beside the facts of each entity."""
-    about: About = {
-        "model": job.label,
-        "name": job.model.name,
-        "measures": {},
-        "skipped": {},
-        "notes": {},
-    }
+    about = About(model=job.label, name=job.model.name, measures={}, skipped={}, notes={})
     tables = {name: schema.empty_table() for name, schema in inputs.schema.tables.items()}
     columns: dict[str, pa.ChunkedArray] = {}
     for measure in (each.measure for each in inputs.prepared):

@@ -3,7 +3,7 @@
 import queue
 import sys
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from repcore.engine.gpus import devices_for
 from repcore.execution.tasks import Failure, Item, Output, Slot, Task, as_finished, attempt
@@ -20,17 +20,9 @@ class InProcess:
         self, task: Task[Item, Output], shared: object, items: Iterable[Item], light: bool = False
     ) -> Iterator[tuple[Item, Output | Failure]]:
         if not light:
-            yield from ((item, attempt(task, shared, item, self._slot)) for item in items)
-            return
-        pool, slot = ThreadPoolExecutor(self._slot.threads), Slot("cpu", 1)
-        try:
-            yield from as_finished(
-                lambda item: pool.submit(attempt, task, shared, item, slot),
-                items,
-                self._slot.threads,
-            )
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            return ((item, attempt(task, shared, item, self._slot)) for item in items)
+        work = partial(attempt, task, shared, slot=Slot("cpu", 1))
+        return as_finished(work, items, self._slot.threads)
 
     def close(self) -> None:
         pass
@@ -50,8 +42,7 @@ class LocalWorkers:
         self, task: Task[Item, Output], shared: object, items: Iterable[Item], light: bool = False
     ) -> Iterator[tuple[Item, Output | Failure]]:
         if light or not (workers := self._hired()):
-            yield from self._here.map(task, shared, items, light)
-            return
+            return self._here.map(task, shared, items, light)
         idle: queue.SimpleQueue[tuple[Worker, Slot]] = queue.SimpleQueue()
         for pair in workers:
             idle.put(pair)
@@ -63,11 +54,7 @@ class LocalWorkers:
             finally:
                 idle.put((worker, slot))
 
-        pool = ThreadPoolExecutor(len(workers))
-        try:
-            yield from as_finished(lambda item: pool.submit(run, item), items, len(workers))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        return as_finished(run, items, len(workers))
 
     def close(self) -> None:
         for worker, _ in self._workers or ():

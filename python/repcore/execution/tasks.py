@@ -3,7 +3,7 @@
 import logging
 import traceback
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Protocol, TypeVar
@@ -93,17 +93,22 @@ def received(answer: tuple[Output | Failure, list[str]]) -> Output | Failure:
 
 
 def as_finished(
-    submit: Callable[[Item], Future[Output]], items: Iterable[Item], width: int
+    work: Callable[[Item], Output], items: Iterable[Item], width: int
 ) -> Iterator[tuple[Item, Output]]:
     """Keeps `width` items under way. The next is drawn only after a result has been dealt with."""
-    waiting = iter(items)
+    waiting, pool = iter(items), ThreadPoolExecutor(width)
     running: dict[Future[Output], Item] = {}
-    while True:
-        running |= {submit(item): item for item in islice(waiting, width - len(running))}
-        if not running:
-            return
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            yield running.pop(future), future.result()
+    try:
+        while True:
+            running |= {
+                pool.submit(work, new): new for new in islice(waiting, width - len(running))
+            }
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 class _Notices(logging.Handler):

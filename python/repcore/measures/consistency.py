@@ -45,14 +45,8 @@ def _vocabulary(analysis: Analysis) -> Iterator[Row]:
     for by, groups in divisions.items():
         for group, members in groups.items():
             words, held = int(single[members].sum()), int((single & whole)[members].sum())
-            row = {
-                "by": by,
-                "group": group,
-                "n": len(members),
-                "in_vocabulary": int(whole[members].sum()),
-                "single_words": words,
-                "single_in_vocabulary": held,
-            }
+            row = {"by": by, "group": group, "n": len(members), "single_words": words}
+            row |= {"in_vocabulary": int(whole[members].sum()), "single_in_vocabulary": held}
             if words:
                 low, high = share_interval(held, words)
                 row |= {"share": held / words, "low": float(low), "high": float(high)}

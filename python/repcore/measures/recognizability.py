@@ -46,12 +46,8 @@ def _guesses(analysis: Analysis) -> Iterator[Row]:
         counts = np.sort(values[inside])
         extremes = min(_EXTREMES, len(counts) // QUARTILES)
         if extremes and counts.sum() > 0:
-            yield place | {
-                "n": len(counts),
-                "extremes": extremes,
-                "most": counts[-extremes:].sum() / counts.sum(),
-                "least": counts[:extremes].sum() / counts.sum(),
-            }
+            most, least = np.sum([counts[-extremes:], counts[:extremes]], axis=1) / counts.sum()
+            yield place | {"n": len(counts), "extremes": extremes, "most": most, "least": least}
 
 
 class Recognizability(Measure):
@@ -267,16 +263,11 @@ def _quartile_table(audit: ModelAudit, accuracy: str) -> Iterator[Table]:
         for gap in audit.rows("gaps", measure=accuracy, subset=subset):
             means = audit.rows("strata", measure=accuracy, subset=subset, by=gap["by"])
             cells = {QUARTILE_NAMES[row["group"]]: row["mean"] for row in means}
-            rows.append(
-                {
-                    "names": subset,
-                    "quartiles of": audit.label(gap["by"]),
-                    "cut at": "; ".join(amount(row["upper"]) for row in means[:-1]),
-                    **{name: cells.get(name) for name in QUARTILE_NAMES.values()},
-                    "highest − lowest": with_span(gap, "difference", ".1%"),
-                    "p": gap["p"],
-                }
-            )
+            row: Row = {"names": subset, "quartiles of": audit.label(gap["by"])}
+            row["cut at"] = "; ".join(amount(each["upper"]) for each in means[:-1])
+            row |= {name: cells.get(name) for name in QUARTILE_NAMES.values()}
+            row["highest − lowest"] = with_span(gap, "difference", ".1%")
+            rows.append(row | {"p": gap["p"]})
     if rows:
         caption = "Accuracy by quartile. The gap has its 95% interval and a permutation test"
         formats = dict.fromkeys(QUARTILE_NAMES.values(), ".1%") | {"p": ".4f"}

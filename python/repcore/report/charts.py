@@ -13,6 +13,7 @@ from repcore.report.blocks import Chart, finite
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
+ABOVE_THE_PLOT = {"x": 0, "xanchor": "left", "y": 1.01, "yanchor": "bottom"}
 
 _SYMBOLS = ("circle", "diamond", "square")
 MAX_GROUPS = len(COLOURS) * len(_SYMBOLS)
@@ -44,26 +45,19 @@ class Series:
     high: Values | None = None
 
 
-@dataclass(frozen=True)
-class Fit:
-    """A fitted curve in the data's own units, with the edges of its band if it has one."""
-
-    x: Values
-    y: Values
-    low: Values | None = None
-    high: Values | None = None
-
-
 def scatter(
     x: Values,
     y: Values,
     labels: Values,
     groups: Values | None = None,
-    fit: Fit | None = None,
+    fit: Sequence[Values] | None = None,
     log_x: bool = False,
     **captions: Unpack[Captions],
 ) -> Chart:
-    """Each point is named on hover, and outlying ones in print. One with no value is left out."""
+    """Each point is named on hover, and outlying ones in print. One with no value is left out.
+
+    `fit` is a curve in the data's own units: its x, its y, and the edges of its band.
+    """
     names = _listed(labels)
     kinds = [""] * len(names) if groups is None else _listed(groups)
     marks = [
@@ -75,31 +69,17 @@ def scatter(
         marks = [(*mark[:3], "") for mark in marks]
     printed = _printed_labels(marks, log_x)
     is_dense = len(marks) > _MAX_DRAWN_POINTS
-    traces = (
-        [] if fit is None else _curve(fit.x, Series("fit", fit.y, fit.low, fit.high), "#333333")
-    )
+    traces = _curve(fit[0], Series("fit", *fit[1:]), "#333333") if fit else []
     for trace in traces:
         trace.update(showlegend=False, hoverinfo="skip")
     for index, kind in enumerate(sorted({mark[3] for mark in marks})):
-        members = [mark for mark in marks if mark[3] == kind]
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "markers",
-                "name": _escaped(kind),
-                "showlegend": bool(kind),
-                "x": [mark[0] for mark in members],
-                "y": [mark[1] for mark in members],
-                "text": [_escaped(mark[2]) for mark in members],
-                "hovertemplate": "<b>%{text}</b><br>%{x:,.6~r}, %{y}<extra></extra>",
-                "marker": {
-                    "color": COLOURS[index % len(COLOURS)],
-                    "symbol": _SYMBOLS[index // len(COLOURS)],
-                    "size": 4 if is_dense else 7,
-                    "opacity": 0.5 if is_dense else 0.8,
-                },
-            }
-        )
+        across, up, named, _ = zip(*(mark for mark in marks if mark[3] == kind), strict=True)
+        marker = {"color": COLOURS[index % len(COLOURS)], "symbol": _SYMBOLS[index // len(COLOURS)]}
+        trace = {"type": "scatter", "mode": "markers", "x": [*across], "y": [*up]}
+        trace |= {"name": _escaped(kind), "showlegend": bool(kind), "text": [*map(_escaped, named)]}
+        trace["hovertemplate"] = "<b>%{text}</b><br>%{x:,.6~r}, %{y}<extra></extra>"
+        size = {"size": 4, "opacity": 0.5} if is_dense else {"size": 7, "opacity": 0.8}
+        traces.append(trace | {"marker": marker | size})
     chart = _chart(traces, captions, "log" if log_x else "linear")
     chart.figure["layout"].update(annotations=printed, height=460)
     return chart
@@ -130,9 +110,7 @@ def points(categories: Values, series: Sequence[Series], **captions: Unpack[Capt
     return chart
 
 
-def lines(
-    x: Values, series: Sequence[Series], log_x: bool = False, **captions: Unpack[Captions]
-) -> Chart:
+def lines(x: Values, series: Sequence[Series], **captions: Unpack[Captions]) -> Chart:
     """`x` holds numbers, or names such as those of checkpoints."""
     places = _listed(x)
     traces = []
@@ -140,7 +118,7 @@ def lines(
         traces += _curve(places, one, colour)
         traces[-1].update(mode="lines+markers", showlegend=len(series) > 1)
     is_named = any(isinstance(place, str) for place in places)
-    return _chart(traces, captions, "category" if is_named else "log" if log_x else "linear")
+    return _chart(traces, captions, "category" if is_named else "linear")
 
 
 def _escaped(text: object) -> str:
@@ -160,32 +138,20 @@ def _numbers(values: Values) -> list[float | None]:
 
 
 def _chart(traces: list[dict[str, Any]], captions: Captions, x_type: str) -> Chart:
-    axis = {"automargin": True, "gridcolor": "#e8eaed", "zerolinecolor": "#b8bdc4"}
+    def axis(title: str) -> dict[str, object]:
+        grid = {"automargin": True, "gridcolor": "#e8eaed", "zerolinecolor": "#b8bdc4"}
+        return grid | {"title": {"text": _escaped(title), "standoff": 10}}
+
+    across, up = axis(captions.get("x_title", "")), axis(captions.get("y_title", ""))
     y_format = captions.get("y_format", "")
     layout = {
         "height": 360,
         "margin": {"l": 60, "r": 20, "t": 30, "b": 50},
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": "#1f2328"},
-        "legend": {
-            "orientation": "h",
-            "x": 0,
-            "y": 1.01,
-            "yanchor": "bottom",
-            "traceorder": "normal",
-        },
+        "legend": {"orientation": "h", "traceorder": "normal", **ABOVE_THE_PLOT},
         "hovermode": "closest",
-        "xaxis": {
-            **axis,
-            "type": x_type,
-            "minorloglabels": "complete",
-            "title": {"text": _escaped(captions.get("x_title", "")), "standoff": 10},
-        },
-        "yaxis": {
-            **axis,
-            "title": {"text": _escaped(captions.get("y_title", "")), "standoff": 10},
-            "tickformat": y_format,
-            "hoverformat": y_format or ".4~r",
-        },
+        "xaxis": across | {"type": x_type, "minorloglabels": "complete"},
+        "yaxis": up | {"tickformat": y_format, "hoverformat": y_format or ".4~r"},
     }
     figure = {"data": traces, "layout": layout}
     return Chart(figure, captions.get("title", ""), captions.get("caption", ""))
@@ -269,15 +235,8 @@ def _printed_labels(
         ):
             continue
         taken.append((left, right, up))
-        labels.append(
-            {
-                "x": float(places[index, 0]),
-                "y": float(places[index, 1]),
-                "text": _escaped(name),
-                "showarrow": False,
-                "xanchor": "left" if is_right else "right",
-                "xshift": 4 if is_right else -4,
-                "font": {"size": 11, "color": "#57606a"},
-            }
-        )
+        side = {"xanchor": "left", "xshift": 4} if is_right else {"xanchor": "right", "xshift": -4}
+        text = {"text": _escaped(name), "font": {"size": 11, "color": "#57606a"}}
+        x, y = places[index].tolist()
+        labels.append({"x": x, "y": y, "showarrow": False, **side, **text})
     return labels

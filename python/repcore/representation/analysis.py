@@ -145,16 +145,10 @@ class Analysis:
                 if quartiles := list(self.quartiles(by, inside).values()):
                     lowest, highest = values[quartiles[0]], values[quartiles[-1]]
                     gap = statistics.difference(highest, lowest)
-                    yield place | {
-                        "by": by,
-                        "n": len(lowest) + len(highest),
-                        "lowest": lowest.mean(),
-                        "highest": highest.mean(),
-                        "difference": gap.value,
-                        "low": gap.low,
-                        "high": gap.high,
-                        "p": statistics.permutation_p_value(highest, lowest, self.seed),
-                    }
+                    row = {"by": by, "n": len(lowest) + len(highest), "difference": gap.value}
+                    row |= {"lowest": lowest.mean(), "highest": highest.mean()}
+                    p = statistics.permutation_p_value(highest, lowest, self.seed)
+                    yield place | row | {"low": gap.low, "high": gap.high, "p": p}
 
 
 class Statistic(NamedTuple):

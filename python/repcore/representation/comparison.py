@@ -37,14 +37,10 @@ class ModelComparison:
         shared = np.all([audit.values(PIECES) == 1 for audit in audits], axis=0)
         self.subsets: dict[str, Flags] = {ALL: np.ones(len(shared), bool), SHARED: shared}
         # Each column that is compared, with the one that stands for it in most of the models.
-        self._chosen = [
-            (column, baseline.column(name))
-            for column in baseline.schema.primary
-            if column.better and column.compared
-            for name, _ in Counter(
-                filter(None, (p.fullest(column.name) for p in audits))
-            ).most_common(1)
-        ]
+        self._chosen: list[tuple[Column, Column]] = []
+        for column in (each for each in baseline.schema.primary if each.better and each.compared):
+            names = Counter(filter(None, (audit.fullest(column.name) for audit in audits)))
+            self._chosen += [(column, baseline.column(name)) for name, _ in names.most_common(1)]
         self.leading = [chosen for column, chosen in self._chosen if ALL in column.compared]
 
     @cached_property
@@ -72,24 +68,16 @@ class ModelComparison:
     def differences(self, audit: ModelAudit, baseline: ModelAudit) -> Iterator[Row]:
         """The mean of each name's own change, with Student's interval and paired test."""
         for column, subset in self._cases():
-            measure, has_scale = column.name, not column.scale_varies
+            measure = column.name
             change = (audit.values(measure) - baseline.values(measure))[self.subsets[subset]]
             change = change[np.isfinite(change)]
             if len(change) and is_comparable(column, audit, baseline):
                 mean, gain = statistics.mean(change), np.sign(change) * column.sign
-                yield {
-                    "model": audit.model,
-                    "baseline": baseline.model,
-                    "measure": measure,
-                    "subset": subset,
-                    "n": len(change),
-                    "better": int((gain > 0).sum()) if has_scale else None,
-                    "worse": int((gain < 0).sum()) if has_scale else None,
-                    "difference": mean.value,
-                    "low": mean.low,
-                    "high": mean.high,
-                    "p": statistics.paired_p_value(change),
-                }
+                row: Row = {"model": audit.model, "baseline": baseline.model, "measure": measure}
+                row |= {"subset": subset, "n": len(change), "p": statistics.paired_p_value(change)}
+                if not column.scale_varies:
+                    row |= {"better": int((gain > 0).sum()), "worse": int((gain < 0).sum())}
+                yield row | {"difference": mean.value, "low": mean.low, "high": mean.high}
 
     def _cases(self) -> list[tuple[Column, str]]:
         pairs = self._chosen
@@ -120,18 +108,13 @@ class ModelComparison:
             # A name that the tokenizer can no longer spell has no number of pieces.
             lost = np.isnan(after) & np.isfinite(before) & (measure == PIECES)
             rows = np.flatnonzero((high < 0 if sign > 0 else low > 0) | lost)
-            for row in rows[
-                np.argsort(np.nan_to_num(sign * change[rows], nan=-np.inf), kind="stable")
-            ]:
-                yield {
-                    "model": audit.model,
-                    "baseline": others[best[row]].model,
-                    "entity": audit.names[row],
-                    "measure": measure,
-                    "before": before[row],
-                    "after": after[row],
-                    "change": change[row],
-                } | ({} if measure == PIECES else {"low": low[row], "high": high[row]})
+            order = np.argsort(np.nan_to_num(sign * change[rows], nan=-np.inf), kind="stable")
+            numbers = {"before": before, "after": after, "change": change}
+            numbers |= {} if measure == PIECES else {"low": low, "high": high}
+            for row in rows[order]:
+                place = {"model": audit.model, "baseline": others[best[row]].model}
+                place |= {"entity": audit.names[row], "measure": measure}
+                yield place | {name: values[row] for name, values in numbers.items()}
 
 
 def mean_of(audit: ModelAudit, column: Column, members: Flags) -> Row | None:

@@ -59,7 +59,7 @@ def against(
     chosen = subsets(audit.values(PIECES))
     fit, caption = None, []
     if line := fitted_line(across[chosen[subset]], y[chosen[subset]]):
-        fit = charts.Fit(np.exp(line[0]) if log_x else line[0], *line[1:])
+        fit = np.exp(line[0]) if log_x else line[0], *line[1:]
         caption.append(_evidence(audit, measure, explaining, subset, log_x, log_y))
     caption += [remark] * bool(remark)
     if len(drawn) > MOST_POINTS:

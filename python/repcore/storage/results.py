@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from repcore.errors import InputError, first_line
 from repcore.storage.cache import file_digest
@@ -71,8 +70,10 @@ class Saved(Document):
 
     def table(self, name: str, columns: Iterable[str] = ()) -> pa.Table:
         """The table in `name`.parquet, which must have at least these columns."""
+        from pyarrow.parquet import ParquetFile
+
         path = self.file(f"{name}.parquet")
-        with _reading(path, self.command), pq.ParquetFile(path) as file:
+        with _reading(path, self.command), ParquetFile(path) as file:
             for column in set(columns).difference(file.schema_arrow.names):
                 raise ValueError(f"it has no column {column}")
             return file.read().replace_schema_metadata()
@@ -87,9 +88,11 @@ class Draft:
 
     def add_tables(self, tables: Mapping[str, pa.Table], *, dictionary: bool = True) -> None:
         """Each as `name`.parquet. Without a `dictionary`, unique values are written faster."""
+        from pyarrow.parquet import write_table
+
         for name, table in tables.items():
             (self.folder / name).parent.mkdir(exist_ok=True)
-            pq.write_table(table, self.folder / f"{name}.parquet", use_dictionary=dictionary)
+            write_table(table, self.folder / f"{name}.parquet", use_dictionary=dictionary)
 
     def add_text(self, name: str, text: str) -> None:
         (self.folder / name).write_text(text, "utf-8", "backslashreplace")

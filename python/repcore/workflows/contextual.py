@@ -14,7 +14,6 @@ from repcore.lexicon.templates import Template, load_word_templates
 from repcore.lexicon.wordlists import WordLists, word_lists
 from repcore.options import RunOptions
 from repcore.progress import notice
-from repcore.representation.pole_axes import PoleAxes
 from repcore.stereotypes.coverage import unit
 from repcore.storage.tables import TableSource
 from repcore.vectors.words import WordVectors

@@ -60,13 +60,10 @@ def _compared(comparison: ModelComparison) -> list[Section]:
     audits = own = comparison.audits
     if len(audits) > MODELS_IN_DETAIL:
         own = [each for each in audits if each is comparison.baseline or each is audits[-1]]
+    is_long = own is not audits and bool(comparison.runs)
     return [
         Section("Over training", [*path_blocks(comparison)]),
-        Section(
-            "Models",
-            [*compared.comparison_blocks(comparison)],
-            folded=own is not audits and bool(comparison.runs),
-        ),
+        Section("Models", [*compared.comparison_blocks(comparison)], folded=is_long),
         Section("Paired differences", [*compared.difference_blocks(comparison)]),
         Section("Names that got worse", [*compared.worse_blocks(comparison)]),
         *(Section(capitalised(m.name), [*m.comparison(audits)]) for m in measures_of(*audits)),
@@ -112,14 +109,8 @@ def _provenance(audits: Sequence[ModelAudit], record: AuditRecord) -> Iterator[B
         if texts:
             yield Table([{kind: text} for text in texts], f"{kind.capitalize()}s")
     if poles := record.get("poles"):
-        yield Table(
-            [
-                {"pole": f"{pole} {trait}", "words": words}
-                for trait, sides in poles.items()
-                for pole, words in sides.items()
-            ],
-            "Pole words",
-        )
+        sides = ((f"{pole} {trait}", own[pole]) for trait, own in poles.items() for pole in own)
+        yield Table([{"pole": name, "words": words} for name, words in sides], "Pole words")
 
 
 def _pairs(values: Mapping[str, object]) -> str:

@@ -73,24 +73,11 @@ def _each_name(run: TrainingRun, measure: str, values: Floats) -> Chart:
     for trace in faint:
         trace.update(mode="lines", line={"color": "rgba(85,85,85,0.18)", "width": 1})
     picked.update(line={"color": charts.COLOURS[1], "width": 3})
-    buttons = [
-        {
-            "label": t["name"],
-            "method": "restyle",
-            "args": [{"y": [t["y"]], "name": t["name"]}, [len(faint)]],
-        }
-        for t in sorted(faint, key=lambda trace: trace["name"])
-    ]
-    active = [button["label"] for button in buttons].index(picked["name"])
-    menu = {
-        "buttons": buttons,
-        "active": active,
-        "x": 0,
-        "xanchor": "left",
-        "y": 1.02,
-        "yanchor": "bottom",
-    }
-    chart.figure["layout"].update(updatemenus=[menu | {"bgcolor": "#ffffff"}], height=460)
+    lines = sorted(({"y": [t["y"]], "name": t["name"]} for t in faint), key=lambda t: t["name"])
+    buttons = [{"label": t["name"], "method": "restyle", "args": [t, [len(faint)]]} for t in lines]
+    active = [line["name"] for line in lines].index(picked["name"])
+    menu = {"buttons": buttons, "active": active, "bgcolor": "#ffffff", **charts.ABOVE_THE_PLOT}
+    chart.figure["layout"].update(updatemenus=[menu], height=460)
     return chart
 
 

@@ -116,17 +116,10 @@ class Cohesion:
         if self._partition.contrast:
             first, second = self._partition.contrast
             (a, a_error), (b, b_error) = self._jackknife(first), self._jackknife(second)
-            gap = statistics.interval(
-                a - b, float(np.hypot(a_error, b_error)), min(self._sizes) - 1
-            )
-            yield self._place() | {
-                "first": first,
-                "second": second,
-                "difference": gap.value,
-                "low": gap.low,
-                "high": gap.high,
-                "p": statistics.split_p_value(self._differences()),
-            }
+            error = float(np.hypot(a_error, b_error))
+            gap, low, high = statistics.interval(a - b, error, min(self._sizes) - 1)
+            row = {"first": first, "second": second, "difference": gap, "low": low, "high": high}
+            yield self._place() | row | {"p": statistics.split_p_value(self._differences())}
 
     def _place(self) -> Row:
         return {"subset": self._partition.subset, "by": self._partition.by}

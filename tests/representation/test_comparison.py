@@ -10,9 +10,8 @@ from repcore.auditing.report.paths import path_blocks
 from repcore.measures.recognizability import Recognizability
 from repcore.report.blocks import Chart, Table
 from repcore.report.markdown import markdown
-from repcore.representation.comparison import ModelComparison
+from repcore.representation.comparison import ModelComparison, runs_of
 from repcore.representation.pieces import SHARED
-from repcore.representation.steps import runs_of
 from repcore.statistics import share_interval
 from repcore.storage.arrays import first_row
 

@@ -21,7 +21,7 @@ def test_a_file_appears_only_at_the_end(tmp_path):
 
 def test_a_full_disk_is_one_line_and_loses_nothing(tmp_path):
     def fill_disk():
-        with whole_files(tmp_path, replaces=["b"]) as staging:
+        with whole_files(tmp_path) as staging:
             (staging / "a").write_text("new")
             raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -30,14 +30,6 @@ def test_a_full_disk_is_one_line_and_loses_nothing(tmp_path):
     with pytest.raises(InputError, match="cannot write there: No space left"):
         fill_disk()
     assert contents(tmp_path) == {"a": "old", "b": "old"}
-
-
-def test_a_folder_never_mixes_two_runs(tmp_path):
-    for name in ("counts", "words", "notes"):
-        (tmp_path / name).write_text("old")
-    with whole_files(tmp_path, replaces=["counts", "words"]) as staging:
-        (staging / "counts").write_text("new")
-    assert contents(tmp_path) == {"counts": "new", "notes": "old"}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="links need a privilege")
@@ -59,9 +51,7 @@ def test_unusable_outputs_are_refused_beforehand(tmp_path):
         check_output_file(tmp_path)
     with pytest.raises(InputError, match="file is a file"):
         check_output_folder(tmp_path / "file" / "deep" / "out")
-    with pytest.raises(InputError, match="its own input"):
-        check_output_folder(tmp_path, ["file"], [tmp_path / "file"])
-    check_output_folder(tmp_path / "fine", ["a"])
+    check_output_folder(tmp_path / "fine")
     assert contents(tmp_path) == {"file": "kept"}
 
 
@@ -70,5 +60,5 @@ def test_a_folder_that_is_read_is_not_written_over(tmp_path):
     with pytest.raises(InputError, match="its own input"):
         check_output_file(tmp_path / "vocab.txt", [tmp_path])
     with pytest.raises(InputError, match="its own input"):
-        check_output_folder(tmp_path, ["report.html"], [str(tmp_path)])
+        check_output_folder(tmp_path, [str(tmp_path)])
     check_output_file(tmp_path / "new.txt", [tmp_path])

@@ -8,16 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from repcore.cli.options import (
-    DEFAULT_CORPUS,
-    DEFAULT_ENGINE,
-    Cluster,
-    Corpus,
-    Engine,
-    Entities,
-    NoCache,
-    Seed,
-)
+from repcore.cli import options
 from repcore.errors import RepcoreError
 from repcore.progress import printable
 from repcore.wording import listed
@@ -43,7 +34,7 @@ Output = Annotated[
 def audit(
     *models: str,
     corpus: Annotated[list[Path] | None, Parameter(allow_leading_hyphen=True)] = None,
-    entities: Entities = "countries",
+    entities: options.Entities = "countries",
     templates: Path | None = None,
     prompts: Path | None = None,
     question: list[str] | None = None,
@@ -51,16 +42,16 @@ def audit(
     no_stereotypes: bool = False,
     tokenization_only: bool = False,
     sentences: int = 100,
-    seed: Seed = 0,
+    seed: options.Seed = 0,
     require: Require = None,
     baseline: Baseline = None,
     output: Output = None,
     tokenizer: str | None = None,
-    no_cache: NoCache = False,
-    cluster: Cluster = None,
+    no_cache: options.NoCache = False,
+    cluster: options.Cluster = None,
     shard: str | None = None,
-    reading: Corpus = DEFAULT_CORPUS,
-    engine: Engine = DEFAULT_ENGINE,
+    reading: options.Corpus = options.DEFAULT_CORPUS,
+    engine: options.Engine = options.DEFAULT_ENGINE,
 ) -> int:
     """Find which entities a model represents poorly, and what explains it.
 
@@ -74,7 +65,7 @@ def audit(
         poles: Words for high and low warmth and competence: dimension, pole and word.
         no_stereotypes: Do not measure the names' warmth and competence.
         tokenization_only: Measure only the names' pieces, which needs no weights.
-        sentences: Corpus sentences in which a name is hidden.
+        sentences: options.Corpus sentences in which a name is hidden.
         tokenizer: A name or folder whose tokenizer replaces every model's own.
         shard: I/N: audit only the I-th of N equal parts of the models.
     """

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
+Kind = Literal["audits", "counts", "revisions", "onnx"]
 app = App(name="cache", help="Show or clear the cached audits, counts and ONNX graphs.")
 
 
@@ -21,19 +22,15 @@ def show(
 
 @app.command
 def clear(
-    kind: Annotated[
-        Literal["audits", "counts", "revisions", "onnx"] | None,
-        Parameter(help="Only items of this kind."),
-    ] = None,
-    *,
-    matching: Annotated[
-        str | None, Parameter(help="Only items whose description holds this text.")
-    ] = None,
-    older_than: Annotated[
-        float | None, Parameter(help="Only items that were last used this many days ago.")
-    ] = None,
+    kind: Kind | None = None, *, matching: str | None = None, older_than: float | None = None
 ) -> None:
-    """Remove all that is cached, or some of it. Downloaded models are Hugging Face's, and stay."""
+    """Remove all that is cached, or some of it. Downloaded models are Hugging Face's, and stay.
+
+    Args:
+        kind: Only items of this kind.
+        matching: Only items whose description holds this text.
+        older_than: Only items that were last used this many days ago.
+    """
     from repcore.workflows import caching
 
     removed = caching.clear_cache(kind, matching=matching, older_than=older_than)

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from cyclopts import Parameter
 
@@ -20,13 +20,6 @@ Entities = Annotated[
     str,
     Parameter(help="countries, cities, a list with a name a line, or a table with a name column."),
 ]
-IgnoreCase = Annotated[bool, Parameter(help="Match names in the corpus whatever their case.")]
-TextField = Annotated[
-    str, Parameter(help="The field or column of JSON Lines, Parquet and Arrow that holds the text.")
-]
-Language = Annotated[
-    str, Parameter(help="The corpus's language code, for finding sentences. A dump names its own.")
-]
 OutputFolder = Annotated[Path, Parameter(name=["--output", "-o"], help="Folder for the results.")]
 NoCache = Annotated[bool, Parameter(help="Neither reuse earlier results nor keep these.")]
 Cluster = Annotated[
@@ -39,12 +32,6 @@ Layers = Annotated[
         help="Layers to average, as in 6 or -2,-1 (0: embeddings). By default the last four.",
         allow_leading_hyphen=True,
     ),
-]
-Device = Annotated[str, Parameter(help="auto, cpu, cuda or cuda:N.")]
-Backend = Annotated[Literal["torch", "onnx"], Parameter(help="What runs the model.")]
-Precision = Annotated[
-    Literal["auto", "fp32"],
-    Parameter(help="auto uses 16 bits where that is faster, and reruns close calls in fp32."),
 ]
 
 

@@ -110,6 +110,7 @@ class Checkpoint:
 
     @cached_property
     def spans(self) -> SpanTokenizer:
+        """The engine's own copy of the tokenizer."""
         if getattr(self.tokenizer, "backend_tokenizer", None) is None:
             raise InputError(f"{self.name}: its tokenizer does not tell where its tokens lie")
         return SpanTokenizer(self.tokenizer)

@@ -10,21 +10,20 @@ from typing import Literal, TypeVar, Unpack, get_args
 import numpy as np
 import pyarrow as pa
 
+from repcore.engine import inputs
 from repcore.engine.backend import Backend, Output, Runtime
 from repcore.engine.checkpoint import Checkpoint, ModelSource, Tokenizer
 from repcore.engine.devices import torch_threads
 from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
-from repcore.engine.inputs import (
-    Part,
-    TextRows,
-    map_in_order,
-    notice_skipped_lines,
-    read_texts,
-    tokenize,
-)
 from repcore.engine.precision import MixedPrecision
-from repcore.engine.predictions import NO_PREDICTIONS, NameIndex, prediction_columns
-from repcore.engine.questions import Prompt, fill_questions, ranked
+from repcore.engine.predictions import (
+    NO_PREDICTIONS,
+    NameIndex,
+    Prompt,
+    fill_questions,
+    prediction_columns,
+    ranked,
+)
 from repcore.engine.runner import Advance, Pooling, Runner
 from repcore.errors import InputError
 from repcore.options import RunKeywords, RunOptions, check_choice
@@ -276,7 +275,7 @@ class Encoder:
 
     def _each_part(
         self,
-        work: Callable[[Part, Advance], T],
+        work: Callable[[inputs.Part, Advance], T],
         rows: TableSource,
         hidden: bool,
         description: str,
@@ -289,17 +288,17 @@ class Encoder:
         shortened = count = 0
         with torch_threads(self._threads), progress(description, total, "sentences") as advance:
 
-            def run(texts: TextRows) -> tuple[Part, T]:
+            def run(texts: inputs.TextRows) -> tuple[inputs.Part, T]:
                 # One at a time, so that the first is ready early and the workers stay staggered.
                 with tokenizing:
-                    part = tokenize(texts, self._tokenizer, limit, self._causal)
+                    part = inputs.tokenize(texts, self._tokenizer, limit, self._causal)
                 return part, work(part, advance)
 
-            parts = read_texts(rows, hidden, part_rows)
-            for part, result in map_in_order(run, parts, min(workers, self._threads)):
+            parts = inputs.read_texts(rows, hidden, part_rows)
+            for part, result in inputs.map_in_order(run, parts, min(workers, self._threads)):
                 shortened, count = shortened + part.shortened, count + len(part.rows)
                 yield part.rows.table, result
-        notice_skipped_lines(rows, part.rows, count)
+        inputs.notice_skipped_lines(rows, part.rows, count)
         if shortened:
             notice(f"{shortened:,} texts were cut to the {limit:,} tokens that the model takes")
 
@@ -315,7 +314,7 @@ class Encoder:
             check_choice("pooling", pooling, get_args(Pooling))
         job = self._job()
 
-        def embed(part: Part, advance: Advance) -> np.ndarray:
+        def embed(part: inputs.Part, advance: Advance) -> np.ndarray:
             return job.vectors(part.spans, output, poolings, advance)
 
         return self._each_part(embed, rows, False, description, total)
@@ -332,7 +331,7 @@ class Encoder:
             raise InputError(f"{self.checkpoint.name} cannot predict: {self.why_no_head}")
         job, mask_id = self._job(exact), None if self._causal else self._tokenizer.mask_id
 
-        def predict(part: Part, advance: Advance) -> pa.Table:
+        def predict(part: inputs.Part, advance: Advance) -> pa.Table:
             too_long = part.spans.pieces > MAX_HIDDEN_PIECES
             if too_long.any():
                 place, count = part.rows.place(int(too_long.argmax())), too_long.sum()

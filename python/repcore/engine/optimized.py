@@ -34,6 +34,9 @@ _TOLERANCE = 2e-4
 _MOST_PRUNED = 4
 _WINDOW_SETTINGS = ("sliding_window", "local_attention", "window_size", "attention_chunk_size")
 
+Inputs = dict[str, torch.Tensor | None]
+Pick = Callable[[torch.Tensor], torch.Tensor]
+
 
 class OptimizedModel:
     @torch.inference_mode()
@@ -97,9 +100,7 @@ class OptimizedModel:
         finally:
             self._shared.current = ForwardPass()
 
-    def _mean_of_layers(
-        self, layers: tuple[int, ...], inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
-    ) -> torch.Tensor:
+    def _mean_of_layers(self, layers: tuple[int, ...], inputs: Inputs, pick: Pick) -> torch.Tensor:
         producers = [index for layer in layers if (index := self._producers[layer]) is not None]
         if len(producers) < len(layers):
             states = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
@@ -109,10 +110,10 @@ class OptimizedModel:
             picked = outputs_of(calls, lambda: self.model.base_model(**inputs), pick)
         return picked[0] if len(layers) == 1 else sum(picked[1:], picked[0]) / len(layers)
 
-    def _logits(self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]) -> torch.Tensor:
+    def _logits(self, inputs: Inputs, pick: Pick) -> torch.Tensor:
         picked = False
 
-        def keep_wanted(_module: Any, arguments: tuple[Any, ...]) -> torch.Tensor:
+        def keep_wanted(_module: object, arguments: tuple[torch.Tensor, ...]) -> torch.Tensor:
             nonlocal picked
             picked, self._shared.current.pruning = True, False
             return pick(arguments[0])[None]
@@ -124,10 +125,8 @@ class OptimizedModel:
         # Some heads use their last matrix without calling its module.
         return logits[0].float() if picked else pick(logits)
 
-    def _head_input(
-        self, inputs: dict[str, Any], pick: Callable[[Any], torch.Tensor]
-    ) -> torch.Tensor:
-        def stop(_module: Any, arguments: tuple[Any, ...]) -> None:
+    def _head_input(self, inputs: Inputs, pick: Pick) -> torch.Tensor:
+        def stop(_module: object, arguments: tuple[torch.Tensor, ...]) -> None:
             raise PassDone(pick(arguments[0]))
 
         try:

@@ -7,17 +7,10 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from repcore.engine import devices
 from repcore.engine.backend import EXAMPLE_TEXT, Output, Runtime
 from repcore.engine.batching import Batch, BatchLayout
 from repcore.engine.checkpoint import Checkpoint
-from repcore.engine.devices import (
-    batch_size,
-    choose_device,
-    fast_dtype,
-    has_onednn,
-    keep_freed_memory,
-    send,
-)
 from repcore.engine.hub import reading
 from repcore.engine.optimized import OptimizedModel, ready_mask, tree_mask
 from repcore.engine.tokens import interpreter_turn
@@ -29,10 +22,10 @@ _GPU_ATTENTION = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SD
 
 class TorchBackend:
     def __init__(self, checkpoint: Checkpoint, device: str, *, packed: bool = True) -> None:
-        self.device = choose_device(device)
+        self.device = devices.choose_device(device)
         weights = load_weights(checkpoint, self.device)
         example = checkpoint.spans.encode([EXAMPLE_TEXT]).ids.tolist()
-        packed = packed and self.device.type == "cpu" and has_onednn()
+        packed = packed and self.device.type == "cpu" and devices.has_onednn()
         with reading(checkpoint.name, "layers"):
             self.optimized = OptimizedModel(weights, example, packed=packed)
         self.depth = self.optimized.depth
@@ -43,7 +36,7 @@ class TorchBackend:
                 "it is a decoder whose tokens see those after them",
                 False,
             )
-        self._reduced_dtype = fast_dtype(self.device) if self.optimized.is_fast else None
+        self._reduced_dtype = devices.fast_dtype(self.device) if self.optimized.is_fast else None
         names = {torch.bfloat16: "bf16", torch.float16: "fp16"}
         self.reduced_precision = names.get(self._reduced_dtype)
         self.description: Runtime = {"backend": "torch", "device": str(self.device)}
@@ -54,9 +47,9 @@ class TorchBackend:
         # out of range ends a GPU's whole context.
         wants_ready_mask = self.device.type == "cuda" and checkpoint.kind == "masked"
         self._ready_mask_width = self.optimized.ready_mask_width if wants_ready_mask else 0
-        self._batch_size = batch_size(self.device.type == "cuda", checkpoint.config)
+        self._batch_size = devices.batch_size(self.device.type == "cuda", checkpoint.config)
         self._running = interpreter_turn if self.device.type == "cuda" else Lock()
-        keep_freed_memory()
+        devices.keep_freed_memory()
 
     def layout(self, output: Output) -> BatchLayout:
         tokens, overhead = self._batch_size
@@ -74,15 +67,15 @@ class TorchBackend:
                 settings.enter_context(torch.autocast("cuda", self._reduced_dtype, enabled=reduced))
             mask = positions = None
             if batch.reach is not None and batch.positions is not None:
-                mask = tree_mask(send(batch.reach, self.device))
-                positions = send(batch.positions, self.device)
+                mask = tree_mask(devices.send(batch.reach, self.device))
+                positions = devices.send(batch.positions, self.device)
             elif not self.causal and batch.lengths.min() < batch.ids.shape[1]:
                 # A causal model never looks to the right, where the padding is.
-                mask = send(batch.attention_mask(), self.device)
+                mask = devices.send(batch.attention_mask(), self.device)
                 if batch.ids.shape[1] <= self._ready_mask_width:
                     mask = ready_mask(mask, dtype)
-            ids = send(batch.ids, self.device)
+            ids = devices.send(batch.ids, self.device)
             # Gathering and scattering cost more than they save where most tokens are wanted.
             prune = 2 * len(rows) < batch.ids.size
-            wanted = send(rows, self.device)
+            wanted = devices.send(rows, self.device)
             return self.optimized.run(output, ids, wanted, mask, positions, dtype, prune)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -18,8 +17,8 @@ class Call:
     module: torch.nn.Module
     repeat: int
     """How often the module ran before. ALBERT runs one layer twelve times."""
-    inputs: Any
-    outputs: Any
+    inputs: torch.Tensor
+    outputs: torch.Tensor
     snapshot: torch.Tensor | None
     """The outputs as they were returned; later code may change them in place."""
 
@@ -40,7 +39,7 @@ class Trace:
         return None
 
 
-def first_tensor(value: Any) -> Any:
+def first_tensor(value: object) -> torch.Tensor:
     return value[0] if isinstance(value, tuple | list) and value else value
 
 
@@ -71,11 +70,11 @@ def outputs_of(
     return picked
 
 
-def trace_model(model: Any, ids: torch.Tensor, with_head: bool) -> Trace:
+def trace_model(model: torch.nn.Module, ids: torch.Tensor, with_head: bool) -> Trace:
     calls: list[Call] = []
     repeats: Counter[int] = Counter()
 
-    def record(module: torch.nn.Module, inputs: Any, outputs: Any) -> None:
+    def record(module: torch.nn.Module, inputs: object, outputs: object) -> None:
         result = first_tensor(outputs)
         snapshot = result.clone() if torch.is_tensor(result) else None
         calls.append(Call(module, repeats[id(module)], first_tensor(inputs), result, snapshot))

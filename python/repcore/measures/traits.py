@@ -28,15 +28,6 @@ from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, names_in
 from repcore.representation.pole_axes import FOLDS, LEAST_AUC, SHUFFLED_AXES, PoleAxes
 from repcore.representation.stimuli import Stimuli
-from repcore.statistics import (
-    FEWEST_FOR_QUARTILES,
-    QUARTILE_NAMES,
-    QUARTILES,
-    Flags,
-    Floats,
-    is_wide,
-    varies,
-)
 from repcore.storage.arrays import Row, assemble, flags, from_rows, members_by_label, schema_of
 from repcore.vectors.cosine import unit_rows
 from repcore.wording import capitalised, counted, listed, p_value, signed
@@ -89,10 +80,10 @@ def _controls(analysis: Analysis) -> Iterator[Row]:
 
 
 def _links(
-    analysis: Analysis, scores: Floats, inside: Flags
-) -> Iterator[tuple[str, str, int, Floats | None]]:
+    analysis: Analysis, scores: statistics.Floats, inside: statistics.Flags
+) -> Iterator[tuple[str, str, int, statistics.Floats | None]]:
     for other, values in (analysis.explaining | {"subwords": analysis.pieces}).items():
-        is_logged = other == "frequency" or (other != "subwords" and is_wide(values))
+        is_logged = other == "frequency" or (other != "subwords" and statistics.is_wide(values))
         across = statistics.logged(values) if is_logged else values
         known = inside & np.isfinite(across)
         links = statistics.correlations_with(across[known], scores[known])
@@ -210,7 +201,9 @@ class Traits(Measure):
         yield _axes(audits)
 
 
-def _in_templates(model: Model, words: list[str], frames: list[Template]) -> tuple[Floats, Floats]:
+def _in_templates(
+    model: Model, words: list[str], frames: list[Template]
+) -> tuple[statistics.Floats, statistics.Floats]:
     """Each word's mean unit vector less its templates' own part, and the mean of those parts."""
     frames = frames[:: -(-len(frames) // _MOST_TEMPLATES)]
     each = min(max(_CONTEXTS // len(words), 1), len(frames))
@@ -238,7 +231,7 @@ def _traits(audit: ModelAudit) -> Iterator[str]:
 
     for trait in TRAITS:
         if not (links := trait_links(audit, trait)):
-            if varies(values := audit.values(trait)):
+            if statistics.varies(values := audit.values(trait)):
                 low, high = (
                     f"{signed(values[row], '.2f')} ({audit.names[row]})"
                     for row in (np.nanargmin(values), np.nanargmax(values))
@@ -278,9 +271,11 @@ def _maps(audit: ModelAudit) -> Iterator[Chart]:
             colourings[study.label(by)] = np.array(audit.entities[by].to_pylist(), object)
             break
     for by in (audit.explaining[1:] or audit.explaining)[:1]:
-        if np.isfinite(values := audit.values(by)).sum() >= FEWEST_FOR_QUARTILES:
-            names = np.array([None, *(f"{n}: {name}" for n, name in QUARTILE_NAMES.items())])
-            quartiles = names[statistics.quantile_bins(values, QUARTILES)]
+        if np.isfinite(values := audit.values(by)).sum() >= statistics.FEWEST_FOR_QUARTILES:
+            names = np.array(
+                [None, *(f"{n}: {name}" for n, name in statistics.QUARTILE_NAMES.items())]
+            )
+            quartiles = names[statistics.quantile_bins(values, statistics.QUARTILES)]
             colourings[f"quartile of {audit.label(by)}"] = quartiles
     pieces = np.where(audit.values("subwords") == 1, ONE_PIECE, SEVERAL_PIECES)
     for name, kinds in (colourings or {"pieces": pieces}).items():

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import ClassVar, Self
 
-from repcore.report import terminal
 from repcore.report.blocks import Block
 from repcore.report.page import Page
 from repcore.storage.outputs import PathLike
@@ -43,10 +42,14 @@ class Result(ABC):
 
     def show(self) -> None:
         """Print the findings, with styles on a terminal."""
-        terminal.show(*self._blocks())
+        from repcore.report.terminal import show
+
+        show(*self._blocks())
 
     def __repr__(self) -> str:
-        return terminal.render(*self._blocks())
+        from repcore.report.terminal import render
+
+        return render(*self._blocks())
 
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()

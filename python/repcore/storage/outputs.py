@@ -27,17 +27,12 @@ def check_output_file(path: PathLike, inputs: Iterable[object] = ()) -> Path:
     return target
 
 
-def check_output_folder(
-    path: PathLike, names: Iterable[str] = (), inputs: Iterable[object] = ()
-) -> Path:
+def check_output_folder(path: PathLike, inputs: Iterable[object] = ()) -> Path:
     """Refuse a folder that cannot be written, or that is one of `inputs`."""
-    folder = Path(path)
-    with writing(folder):
+    with writing(folder := Path(path)):
         if folder.exists() and is_among(folder, inputs):
             raise InputError(f"{folder}: the output would replace its own input, or mix with it")
         _check_writable(folder, folder)
-    for name in names:
-        check_output_file(folder / name, inputs)
     return folder
 
 
@@ -52,18 +47,15 @@ def whole_file(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_files(path: PathLike, replaces: Iterable[str] = ()) -> Iterator[Path]:
+def whole_files(folder: Path) -> Iterator[Path]:
     """Yield an empty folder whose files move into `folder` only if the block succeeds.
 
     They replace whatever has their names. A result's folder is written through its `Layout`.
     """
-    with writing(folder := Path(path)), staging_folder(folder) as staging:
+    with writing(folder), staging_folder(folder) as staging:
         yield staging
-        for name in (written := written_files(staging)):
-            (folder / name).parent.mkdir(exist_ok=True)
+        for name in written_files(staging):
             (staging / name).replace(folder / name)
-        for name in set(replaces).difference(written):
-            (folder / name).unlink(missing_ok=True)
 
 
 def is_among(path: Path, sources: Iterable[object]) -> bool:

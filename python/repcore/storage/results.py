@@ -138,7 +138,7 @@ class Layout:
 
     def check(self, folder: PathLike, inputs: Iterable[object] = ()) -> Path:
         """Refuse, before the work, a folder where saving would fail or touch another's files."""
-        place = check_output_folder(folder, inputs=(sources := list(inputs)))
+        place = check_output_folder(folder, sources := list(inputs))
         with writing(place):
             for name in self._replaceable(place):
                 if is_among(place / name, sources):

@@ -105,7 +105,7 @@ class WordEmbedder:
 
     def _tells_apart(self, poles: Contrast) -> bool:
         # This loads all of the audit's measures, which commands on a file should not wait for.
-        from repcore.measures.traits.axes import PoleAxes
+        from repcore.representation.pole_axes import PoleAxes
 
         high, low = self._spelled(poles.first), self._spelled(poles.second)
         if not high or not low:

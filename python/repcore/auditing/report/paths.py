@@ -7,9 +7,8 @@ import numpy as np
 from repcore import statistics
 from repcore.report import charts
 from repcore.report.blocks import Block, Chart, Table
-from repcore.representation.comparison import ModelComparison, mean_of
+from repcore.representation.comparison import ModelComparison, TrainingRun, mean_of
 from repcore.representation.pieces import ALL, PIECES, SHARED
-from repcore.representation.steps import TrainingRun
 from repcore.statistics import FEWEST_FOR_QUARTILES, QUARTILE_NAMES, QUARTILES, Floats, is_wide
 from repcore.wording import capitalised
 

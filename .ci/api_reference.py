@@ -37,7 +37,14 @@ def page() -> str:
 def described(name: str, thing: object) -> Iterator[str]:
     is_class, is_record = inspect.isclass(thing), dataclasses.is_dataclass(thing)
     documented = google.parse(docstring(name, thing))
-    meanings = {each.arg_name.lstrip("*"): each.description for each in documented.params}
+    # A record's base class describes the fields that it declares.
+    bases = (
+        [base for base in thing.__mro__[1:] if dataclasses.is_dataclass(base)] if is_record else []
+    )
+    inherited = [each for base in bases for each in google.parse(inspect.getdoc(base)).params]
+    meanings = {
+        each.arg_name.lstrip("*"): each.description for each in inherited + documented.params
+    }
     parameters = list(fields_of(thing) if is_record else arguments_of(thing))
     if not is_class:
         names = [parameter for parameter, _, _ in parameters if parameter != "self"]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from repcore.auditing.report.prose import findings
+from repcore.auditing.report.summary import findings
 from repcore.representation.findings import input_caveats, slope
 from repcore.representation.shortfall import shortfall
 

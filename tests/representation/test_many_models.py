@@ -20,8 +20,7 @@ from small_audit import NAMES, save_variant, write_run
 import repcore
 from repcore import Audit, InputError
 from repcore.auditing import tasks as audit_tasks
-from repcore.auditing.candidates import candidates
-from repcore.auditing.provenance import pinned
+from repcore.auditing.candidates import candidates, pinned
 from repcore.engine import tokens, torch_backend
 from repcore.measures import Distinctiveness
 from repcore.models import stored

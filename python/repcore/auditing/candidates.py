@@ -1,8 +1,9 @@
-"""From what the user names to models, each under a label of its own."""
+"""From what the user names to models, each under a label of its own, and back to a command."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TypeAlias
@@ -152,3 +153,32 @@ def _in_list(name: str) -> Iterator[str]:
 def _exists(name: str) -> bool:
     # pathlib raises on a name that is too long, and on a home that it cannot find.
     return os.path.exists(os.path.expanduser(name))  # noqa: PTH110, PTH111
+
+
+def pinned(name: str, revision: str | None) -> str:
+    """A model's name at the very revision that was measured."""
+    return f"{name.partition('@')[0]}@{revision}" if revision else alone(name)
+
+
+def command(name: str, models: Sequence[str], options: Mapping[str, object]) -> str | None:
+    """The command line for these options, or None if one is an object that only Python can give.
+
+    An option with a list of values is repeated.
+    """
+    words = ["repcore", name, *models]
+    for option, given in options.items():
+        flag = f"--{option.replace('_', '-')}"
+        for value in given if isinstance(given, list) else [given]:
+            if value is None or value is False:
+                continue
+            if not isinstance(value, str | int | float | os.PathLike):
+                return None
+            words += [flag] if value is True else [flag, str(value)]
+    return shlex.join(words)
+
+
+def as_paths(source: object) -> object:
+    """Strings in a list are texts, not paths, and no command line can give those."""
+    if isinstance(source, list) and any(isinstance(item, str) for item in source):
+        return tuple(source)
+    return source

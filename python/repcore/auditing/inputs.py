@@ -177,7 +177,7 @@ class AuditInputs:
         content = _digest(entities)
         record: InputsRecord = {
             "entities": EntitiesRecord(label=entities.label, count=len(names), digest=content),
-            "corpus": None if counts is None else dict(counts.description),
+            "corpus": None if counts is None else counts.description,
             "templates": [template.text for template in texts.templates],
             "prompts": [prompt.text for prompt in texts.prompts],
             "questions": [question.text for question in texts.questions],

@@ -6,10 +6,11 @@ from dataclasses import replace
 import msgspec
 
 from repcore.auditing.candidates import numbered
-from repcore.auditing.record import AuditRecord, Poles, Provenance
+from repcore.auditing.record import AuditRecord, Poles
 from repcore.errors import InputError
 from repcore.progress import notice
 from repcore.representation.model_audit import ModelAudit
+from repcore.storage.results import Provenance
 
 Part = tuple[str, Sequence[ModelAudit], AuditRecord]
 
@@ -27,7 +28,9 @@ def difference(first: AuditRecord, second: AuditRecord) -> str | None:
             return None
         return corpus["documents"], corpus["bytes"], settings["sentences"], settings["seed"]
 
-    skipped = {(record["corpus"] or {}).get("training_documents") for record in (first, second)}
+    skipped = {
+        r["corpus"].get("training_documents") if r["corpus"] else None for r in (first, second)
+    }
     why = "--corpus, --sentences or --seed"
     if len(skipped) > 1:
         why = "a repair's training documents are skipped, so audit these models in one run"

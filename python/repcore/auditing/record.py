@@ -1,20 +1,13 @@
 """What an audit saves of its inputs and settings, which is what a rerun needs."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
+from repcore.corpus.counts import CountDescription
 from repcore.representation.guarantees import Verdict
+from repcore.storage.results import Provenance
 
 #: Words by trait, and then by `high` and `low`.
 Poles = dict[str, dict[str, list[str]]]
-
-
-class Provenance(TypedDict):
-    """`command` is None if an input was an object that only Python can give."""
-
-    command: str | None
-    created: str
-    versions: dict[str, str]
-    settings: dict[str, str | int | bool | None]
 
 
 class EntitiesRecord(TypedDict):
@@ -25,7 +18,7 @@ class EntitiesRecord(TypedDict):
 
 class InputsRecord(TypedDict):
     entities: EntitiesRecord
-    corpus: dict[str, Any] | None
+    corpus: CountDescription | None
     templates: list[str]
     prompts: list[str]
     questions: list[str]

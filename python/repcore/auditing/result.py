@@ -14,8 +14,13 @@ from repcore.auditing.gate import Gate
 from repcore.auditing.joining import Part, joined, measure_versions
 from repcore.auditing.record import AuditRecord
 from repcore.auditing.report.page import audit_page
-from repcore.auditing.report.prose import findings, model_caveats
-from repcore.auditing.report.summary import Outcome, model_card, terminal_summary
+from repcore.auditing.report.summary import (
+    Outcome,
+    findings,
+    model_card,
+    model_caveats,
+    terminal_summary,
+)
 from repcore.errors import InputError
 from repcore.report.blocks import Block
 from repcore.report.page import Page

@@ -33,7 +33,7 @@ Output = Annotated[
 
 def audit(
     *models: str,
-    corpus: Annotated[list[Path] | None, Parameter(allow_leading_hyphen=True)] = None,
+    corpus: options.Corpora | None = None,
     entities: options.Entities = "countries",
     templates: Path | None = None,
     prompts: Path | None = None,
@@ -58,7 +58,6 @@ def audit(
     Args:
         models: Hugging Face names, name@revision, name@pattern*, folders, a Trainer's output
             folder, or a text file with one of those a line.
-        corpus: A file, a folder, - or a folder that count wrote. May be repeated.
         templates: Sentences with a slot, {}, in which every name is put.
         prompts: Templates that may name an entity's columns, as {capital}.
         question: Rank the names for "The poorest country is {}.". May be repeated.

@@ -10,22 +10,12 @@ from repcore.progress import printable
 
 
 def count(
-    path: Annotated[
-        list[Path],
-        Parameter(
-            help="Dumps, JSON Lines, Parquet, Arrow or text; folders of them; folders that count "
-            "wrote, to merge; or - for standard input.",
-            allow_leading_hyphen=False,
-        ),
-    ],
+    path: Annotated[list[Path], Parameter(allow_leading_hyphen=False)],
     /,
     *,
     entities: options.Entities = "countries",
-    sentences: Annotated[
-        int | None,
-        Parameter(help="Sentences to sample per name. By default 100, or 0 for over 10,000 names."),
-    ] = None,
-    words: Annotated[bool, Parameter(help="Also count every word.")] = False,
+    sentences: int | None = None,
+    words: bool = False,
     output: options.OutputFolder = Path("counts"),
     seed: options.Seed = 0,
     threads: options.Threads = None,
@@ -33,19 +23,17 @@ def count(
     cluster: options.Cluster = None,
     reading: options.Corpus = options.DEFAULT_CORPUS,
 ) -> None:
-    """Count names in a corpus and sample their sentences, in one pass."""
+    """Count names in a corpus and sample their sentences, in one pass.
+
+    Args:
+        path: Dumps, JSON Lines, Parquet, Arrow or text; folders of them; folders that count wrote,
+            to merge; or - for standard input.
+        sentences: Sentences to sample per name. By default 100, or 0 for over 10,000 names.
+        words: Also count every word.
+    """
     from repcore.workflows import counting
 
-    counting.count(
-        path,
-        entities,
-        output=output,
-        sentences=sentences,
-        words=words,
-        seed=seed,
-        threads=threads,
-        cache=not no_cache,
-        cluster=cluster,
-        **vars(reading),
-    ).show()
+    shared: dict = {"seed": seed, "threads": threads, "cache": not no_cache, "cluster": cluster}
+    shared |= vars(reading)
+    counting.count(path, entities, output=output, sentences=sentences, words=words, **shared).show()
     print(f"\nThe tables are in {printable(str(output))}.")

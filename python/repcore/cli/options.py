@@ -25,6 +25,8 @@ NoCache = Annotated[bool, Parameter(help="Neither reuse earlier results nor keep
 Cluster = Annotated[
     str | None, Parameter(help="Run on the Ray cluster at this address: HOST:PORT, or auto.")
 ]
+_CORPUS_HELP = "A file, a folder, - or a folder that count wrote. May be repeated."
+Corpora = Annotated[list[Path], Parameter(help=_CORPUS_HELP, allow_leading_hyphen=True)]
 Model = Annotated[str, Parameter(help="A Hugging Face name, name@revision, or a folder.")]
 Layers = Annotated[
     str | None,

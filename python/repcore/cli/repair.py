@@ -16,13 +16,7 @@ def repair(
     model: options.Model,
     /,
     *,
-    corpus: Annotated[
-        list[Path],
-        Parameter(
-            help="A file, a folder, - or a folder that count wrote. May be repeated.",
-            allow_leading_hyphen=True,
-        ),
-    ],
+    corpus: options.Corpora,
     output: Annotated[
         Path, Parameter(name=["--output", "-o"], help="Folder for the checkpoint and its report.")
     ],

@@ -10,20 +10,12 @@ from typing import Literal, TypeVar, Unpack, get_args
 import numpy as np
 import pyarrow as pa
 
-from repcore.engine import inputs
+from repcore.engine import inputs, predictions
 from repcore.engine.backend import Backend, Output, Runtime
 from repcore.engine.checkpoint import Checkpoint, ModelSource, Tokenizer
 from repcore.engine.devices import torch_threads
 from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
 from repcore.engine.precision import MixedPrecision
-from repcore.engine.predictions import (
-    NO_PREDICTIONS,
-    NameIndex,
-    Prompt,
-    fill_questions,
-    prediction_columns,
-    ranked,
-)
 from repcore.engine.runner import Advance, Pooling, Runner
 from repcore.errors import InputError
 from repcore.options import RunKeywords, RunOptions, check_choice
@@ -215,7 +207,7 @@ class Encoder:
             names: The new column `predicted` is the answer's index among these.
             description: What the progress line calls the work.
         """
-        index = NameIndex(self._tokenizer, names)
+        index = predictions.NameIndex(self._tokenizer, names)
         parts = self._predictions(
             rows, lambda filler: filler.fill_while(index.could_become_name), description
         )
@@ -224,7 +216,7 @@ class Encoder:
 
     def rank(
         self,
-        prompts: str | Sequence[Prompt],
+        prompts: str | Sequence[predictions.Prompt],
         candidates: Sequence[str],
         *,
         description: str = "Ranking",
@@ -243,9 +235,9 @@ class Encoder:
         def score(filler: Filler) -> Filled:
             return Filled(filler.own_tokens, filler.log_prob())
 
-        questions = fill_questions(prompts, candidates, self._causal)
+        questions = predictions.fill_questions(prompts, candidates, self._causal)
         # Ranks turn on differences between all the candidates, which no margin can vouch for.
-        return ranked(
+        return predictions.ranked(
             pa.concat_tables(self._predictions(questions, score, description, exact=True))
         )
 
@@ -339,11 +331,11 @@ class Encoder:
                     f"{place}: {count:,} spans of over {MAX_HIDDEN_PIECES} tokens are not scored"
                 )
             possible = (part.spans.first >= self._causal) & ~too_long
-            columns = NO_PREDICTIONS
+            columns = predictions.NO_PREDICTIONS
             if possible.any():
                 spans = part.spans if possible.all() else part.spans.take(np.flatnonzero(possible))
                 filled = fill(Filler(job, spans, mask_id, advance))
-                columns = prediction_columns(self._tokenizer, spans, filled)
+                columns = predictions.prediction_columns(self._tokenizer, spans, filled)
             columns = columns.take(pa.array(np.cumsum(possible) - 1, mask=~possible))
             return columns.append_column("pieces", pa.array(part.spans.pieces, pa.int32()))
 

@@ -8,7 +8,7 @@ tried on a short input against the untouched model, and dropped if the answer di
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -184,14 +184,9 @@ class OptimizedModel:
                 if id(call.module) in self._linears
                 and call.inputs.shape[:-1] == self._example.shape
             ]
-            self._prune_points[output] = next(
-                (
-                    point
-                    for point in candidates[-_MOST_PRUNED:]
-                    if self._agrees(output, self._example, self._wanted, prune_at=point)
-                ),
-                None,
-            )
+            agrees = partial(self._agrees, output, self._example, self._wanted)
+            usable = (point for point in candidates[-_MOST_PRUNED:] if agrees(prune_at=point))
+            self._prune_points[output] = next(usable, None)
         return self._prune_points[output]
 
     def looks_ahead(self) -> bool:

@@ -32,10 +32,8 @@ class TorchBackend:
         self.max_tokens = max_tokens(weights.model, checkpoint.tokenizer)
         self.why_no_head, self.causal = weights.why_no_head, checkpoint.kind == "causal"
         if self.causal and self.optimized.looks_ahead():
-            self.why_no_head, self.causal = (
-                "it is a decoder whose tokens see those after them",
-                False,
-            )
+            self.why_no_head = "it is a decoder whose tokens see those after them"
+            self.causal = False
         self._reduced_dtype = devices.fast_dtype(self.device) if self.optimized.is_fast else None
         names = {torch.bfloat16: "bf16", torch.float16: "fp16"}
         self.reduced_precision = names.get(self._reduced_dtype)

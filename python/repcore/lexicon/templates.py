@@ -30,13 +30,7 @@ _GIVEAWAY_LIKENESS = 0.7
 _SHORTEST_TELLING_WORD = 4
 
 _FILLED = pa.schema(
-    {
-        "entity": pa.string(),
-        "template": pa.int64(),
-        "text": pa.string(),
-        "start": pa.int64(),
-        "end": pa.int64(),
-    }
+    {"entity": "string", "template": "int64", "text": "string", "start": "int64", "end": "int64"}
 )
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -27,6 +28,7 @@ _SMALLEST_GROUP = 5
 _VOCABULARY = schema_of(
     "by group", "n in_vocabulary single_words single_in_vocabulary", "share low high"
 )
+_counted = partial(Column, subsets=[ALL], compared=[ALL], in_shortfall="pieces", alias="pieces")
 
 
 def _exact(entities: pa.Table, _notes: Mapping[str, int]) -> tuple[Floats, Floats]:
@@ -56,18 +58,7 @@ def _vocabulary(analysis: Analysis) -> Iterator[Row]:
 class Consistency(Measure):
     name, version, needs = "consistency", 2, frozenset({Capability.TOKENIZE})
     columns = (
-        Column(
-            PIECES,
-            "pieces",
-            "lower",
-            (1, math.inf),
-            pa.int32(),
-            subsets=[ALL],
-            compared=[ALL],
-            margins=_exact,
-            in_shortfall="pieces",
-            alias="pieces",
-        ),
+        _counted(PIECES, "pieces", "lower", (1, math.inf), pa.int32(), margins=_exact),
         detail("pieces", pa.list_(pa.string()), "split", WORDS),
         detail("unknown", pa.bool_()),
     )

@@ -12,13 +12,10 @@ from repcore.report.blocks import Block, Table
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import PIECES
 from repcore.representation.stimuli import Stimuli
-from repcore.storage.arrays import where
+from repcore.storage.arrays import schema_of, where
 from repcore.wording import counted, listed
 
-_ANSWERS = pa.schema(
-    {"question": pa.string(), "entity": pa.string(), "rank": pa.int32()}
-    | {"log_prob": pa.float64(), PIECES: pa.int32()}
-)
+_ANSWERS = schema_of("question entity", "rank", "log_prob").append(pa.field(PIECES, pa.int32()))
 _BEST, _MOST_ANSWERS = 5, 1000
 
 

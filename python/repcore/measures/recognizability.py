@@ -11,11 +11,10 @@ import pyarrow as pa
 
 from repcore.measures.base import Measure, Measurement
 from repcore.models.base import Capability, Model
-from repcore.report import charts
 from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import Analysis, Statistic
 from repcore.representation.columns import WORDS, Column, detail
-from repcore.representation.figures import against, by_group, series
+from repcore.representation.figures import against, by_group, quartile_bars, series
 from repcore.representation.findings import COVARIATES_NAMED
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, SHARED, names_in
@@ -31,6 +30,7 @@ _GUESSES = schema_of("subset", "n extremes", "most least")
 
 # Filling a name piece by piece tells the model its length, so split names are analysed apart too.
 _scored = partial(Column, subsets=(ONE_PIECE, ALL, SEVERAL_PIECES), depends_on_kind=True)
+_share = partial(_scored, better="higher", bounds=(0, 1))
 
 _MOST_SERIES = 5
 
@@ -54,15 +54,7 @@ class Recognizability(Measure):
     name, version, needs = "recognizability", 2, frozenset({Capability.PREDICT})
     columns = (
         detail("attempts", pa.int32()),
-        _scored(
-            "accuracy",
-            "accuracy",
-            "higher",
-            (0, 1),
-            fallback="prompt_accuracy",
-            margins=_wilson,
-            in_shortfall="error rate",
-        ),
+        _share("accuracy", fallback="prompt_accuracy", margins=_wilson, in_shortfall="error rate"),
         Column("accuracy_low", "95% from", bounds=(0, 1), subsets=()),
         Column("accuracy_high", "95% to", bounds=(0, 1), subsets=()),
         _scored(
@@ -73,7 +65,7 @@ class Recognizability(Measure):
             "predicted", "times predicted", None, (0, math.inf), format=",.0f", only_with="accuracy"
         ),
         detail("mistaken_for", pa.list_(pa.string()), listed=WORDS),
-        _scored("prompt_accuracy", "accuracy on prompts", "higher", (0, 1), listed=None),
+        _share("prompt_accuracy", "accuracy on prompts", listed=None),
     )
     statistics: ClassVar = {"guesses": Statistic(_GUESSES, _guesses)}
 
@@ -246,15 +238,7 @@ def _quartile_chart(audit: ModelAudit, accuracy: str, subset: str) -> Iterator[B
         if (rows := audit.rows("strata", measure=accuracy, subset=subset, by=by))
     ]
     if every:
-        yield charts.bars(
-            QUARTILE_NAMES.values(),
-            every,
-            title="Accuracy by quartile",
-            caption=f"Means over {names_in(subset)}, with 95% intervals.",
-            x_title=f"quartile of {every[0].name}" if len(every) == 1 else "quartile",
-            y_title="accuracy",
-            y_format=".0%",
-        )
+        yield quartile_bars(every, "Accuracy", every[0].name * (len(every) == 1), names_in(subset))
 
 
 def _quartile_table(audit: ModelAudit, accuracy: str) -> Iterator[Table]:

@@ -11,7 +11,7 @@ from repcore.representation.columns import Column
 from repcore.representation.findings import slope
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, names_in, subsets
-from repcore.statistics import fitted_line, is_wide, logged
+from repcore.statistics import QUARTILE_NAMES, fitted_line, is_wide, logged
 from repcore.storage.arrays import Row
 from repcore.wording import capitalised, p_value, signed, span
 
@@ -133,3 +133,11 @@ def by_group(audit: ModelAudit, measure: str, subset: str = ALL) -> Iterator[Cha
     text["y_title"] = audit.axis(measure)
     for chart in of_groups(audit, "strata", "mean", place, **text):
         yield _from_zero(chart, column, chart.figure["data"][0]["y"])
+
+
+def quartile_bars(shares: Sequence[charts.Series], label: str, of: str, whose: str) -> Chart:
+    """Shares in each quartile `of` one column or, with no name, of one for each series."""
+    quartile = f"quartile of {of}" if of else "quartile"
+    text = charts.Captions(title=f"{label} by {quartile}", x_title=quartile, y_title=label.lower())
+    text |= {"caption": f"Means over {whose}, with 95% intervals.", "y_format": ".0%"}
+    return charts.bars(QUARTILE_NAMES.values(), shares, **text)

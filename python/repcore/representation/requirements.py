@@ -23,16 +23,8 @@ MAX_GUARANTEES = 1000
 GAP, FALL = "max_gap", "max_fall"
 
 # The settings that any limit takes.
-_SETTINGS = (
-    "name",
-    "entities",
-    "where",
-    "except",
-    "subset",
-    "models",
-    "baseline",
-    "baseline_model",
-)
+_SCOPE = ("entities", "where", "except", "subset", "models")
+_SETTINGS = ("name", *_SCOPE, "baseline", "baseline_model")
 
 
 @dataclass(frozen=True)

@@ -14,13 +14,7 @@ TRIALS = 10
 FEWEST_SENTENCES = 10
 
 CONTEXTS = pa.schema(
-    [
-        ("entity", pa.int32()),
-        ("trial", pa.int32()),
-        ("text", pa.large_string()),
-        ("start", pa.int64()),
-        ("end", pa.int64()),
-    ]
+    {"entity": "int32", "trial": "int32", "text": "large_string", "start": "int64", "end": "int64"}
 )
 _WORD_CHARACTER = re.compile(r"\w")
 

@@ -21,17 +21,9 @@ MAX_GROUPS = 300
 _MUCH_COMMONER = 2
 _FEWEST_ALIAS_MENTIONS = 10
 
-FACTS = pa.schema(
-    [
-        ("entity", pa.string()),
-        ("frequency", pa.float64()),
-        ("sentences", pa.int32()),
-        ("mentions", pa.int64()),
-        ("commoner_alias", pa.string()),
-        ("alias_mentions", pa.int64()),
-        ("ambiguous", pa.string()),
-    ]
-)
+_COUNTS = {"frequency": "float64", "sentences": "int32", "mentions": "int64"}
+_ALIAS = {"commoner_alias": "string", "alias_mentions": "int64"}
+FACTS = pa.schema({"entity": "string", **_COUNTS, **_ALIAS, "ambiguous": "string"})
 # The results' own columns, and the labels that share a column of the statistics with a user's.
 _RESERVED = {"model", "shortfall", ALL, "constant", *FACTS.names}
 

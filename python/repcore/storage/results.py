@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar
 
 import pyarrow as pa
 
@@ -23,6 +23,15 @@ REPORT = "report.html"
 MAX_JSON_BYTES = 1 << 30
 
 T = TypeVar("T")
+
+
+class Provenance(TypedDict):
+    """`command` is None if an input was an object that only Python can give."""
+
+    command: str | None
+    created: str
+    versions: dict[str, str]
+    settings: dict[str, str | int | float | bool | None]
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from python_calamine import (
-    CalamineError,
-    CalamineSheet,
-    CalamineWorkbook,
-    CellError,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
 
 from repcore.errors import InputError
 from repcore.progress import notice
@@ -43,7 +37,13 @@ def _sheet(path: Path, wanted: Wanted) -> tuple[str, list[Record], Sequence[str]
         if zipfile.is_zipfile(path) and _unpacked_bytes(path) > MAX_TABLE_BYTES:
             raise InputError(f"{path}: it unpacks to over the limit of {MAX_TABLE_BYTES:,} bytes")
         sheets = {name: rows for name, rows in _visible_sheets(path) if rows}
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, EOFError) as error:
+    except (
+        calamine.CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        RuntimeError,
+        EOFError,
+    ) as error:
         raise InputError(f"{path}: not a readable spreadsheet: {error}") from error
     if not sheets:
         raise InputError(f"{path}: the file is empty")
@@ -91,9 +91,9 @@ def _unpacked_bytes(path: Path) -> int:
 
 def _visible_sheets(path: Path) -> Iterator[tuple[str, list[Record]]]:
     can_merge, cells = path.suffix.lower() != ".ods", 0
-    with CalamineWorkbook.from_path(path) as book:
+    with calamine.CalamineWorkbook.from_path(path) as book:
         for about in book.sheets_metadata:
-            if about.visible != SheetVisibleEnum.Visible:
+            if about.visible != calamine.SheetVisibleEnum.Visible:
                 continue
             sheet = book.get_sheet_by_name(about.name, load_merged_cells=can_merge)
             merged = sheet.merged_cell_ranges if can_merge else []
@@ -106,7 +106,7 @@ def _visible_sheets(path: Path) -> Iterator[tuple[str, list[Record]]]:
             yield about.name, _filled_rows(sheet, merged)
 
 
-def _filled_rows(sheet: CalamineSheet, merged: Sequence[Any]) -> list[Record]:
+def _filled_rows(sheet: calamine.CalamineSheet, merged: Sequence[Any]) -> list[Record]:
     if sheet.start is None:
         return []
     top, left = sheet.start
@@ -128,6 +128,6 @@ def _value(cell: object) -> object:
     if isinstance(cell, float):
         # A spreadsheet keeps every number as a float.
         return int(cell) if cell.is_integer() else cell
-    if isinstance(cell, CellError):
+    if isinstance(cell, calamine.CellError):
         return cell.value
     return None if cell == "" else cell

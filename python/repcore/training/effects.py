@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from repcore.measures.recognizability import tally
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.statistics import QUARTILES, Estimate, interval, quantile_bins
-from repcore.storage.arrays import Row, flags, floats, from_rows, where
+from repcore.storage.arrays import Row, flags, floats, from_rows, schema_of, where
 
 BEFORE, CONTROL, AFTER = MODELS = ("before", "control", "after")
 ACCURACY, LOSS, SHARE = "accuracy", "loss", "share of predictions"
@@ -37,17 +37,9 @@ WORDS = pa.schema(
         *((f"log_prob_{model}", pa.float64()) for model in MODELS),
     ]
 )
-EFFECTS = pa.schema(
-    [
-        *((name, pa.string()) for name in ("measure", "subset", "quartiles_of", "group")),
-        *((name, pa.int32()) for name in ("names", "answers")),
-        *(
-            (f"{value}{end}", pa.float64())
-            for value in (*MODELS, "change", "control_change", "over_control")
-            for end in ("", "_low", "_high")
-        ),
-    ]
-)
+_VALUES = (*MODELS, "change", "control_change", "over_control")
+_WITH_ENDS = " ".join(f"{value} {value}_low {value}_high" for value in _VALUES)
+EFFECTS = schema_of("measure subset quartiles_of group", "names answers", _WITH_ENDS)
 
 
 def entity_results(sentences: pa.Table, names: Sequence[str]) -> dict[str, object]:

@@ -3,6 +3,8 @@
 from typing import NotRequired, TypedDict
 
 from repcore.corpus.counts import CountDescription
+from repcore.engine.backend import Runtime
+from repcore.storage.results import Provenance
 
 
 class OriginalModel(TypedDict):
@@ -22,18 +24,12 @@ class SplitRecord(TypedDict):
     still_split: NotRequired[float]
 
 
-class RepairRecord(TypedDict):
+class RepairRecord(Provenance):
     model: OriginalModel
-    command: str | None
-    created: str
-    versions: dict[str, str]
-    #: The options, as `repair` takes them.
-    settings: dict[str, object]
     #: The fields of a `Study`.
     study: dict[str, object]
     corpus: CountDescription
     new_tokens: int
     training: SplitRecord
     held_out: SplitRecord
-    #: As `Encoder.runtime` gives it.
-    runtime: dict[str, object]
+    runtime: Runtime

@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 from typing import Unpack
 
 from repcore import measures
-from repcore.auditing.candidates import Models, candidates, shard_of
+from repcore.auditing.candidates import Models, as_paths, candidates, command, pinned, shard_of
 from repcore.auditing.gate import Gate
 from repcore.auditing.inputs import OVERSAMPLING, AuditInputs, AuditTexts, without_documents
-from repcore.auditing.provenance import as_paths, command, pinned
 from repcore.auditing.record import AuditRecord
 from repcore.auditing.result import Audit
 from repcore.auditing.scheduler import Scheduler

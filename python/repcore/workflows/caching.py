@@ -10,15 +10,8 @@ from repcore.report.blocks import Block, Table
 from repcore.storage.cache import KINDS, Kind, Stored, cache_folder, stored
 from repcore.wording import counted
 
-_SCHEMA = pa.schema(
-    [
-        ("kind", pa.string()),
-        ("label", pa.string()),
-        ("bytes", pa.int64()),
-        ("used", pa.timestamp("s", "UTC")),
-        ("path", pa.string()),
-    ]
-)
+_TIME = pa.timestamp("s", "UTC")
+_SCHEMA = pa.schema({"kind": "str", "label": "str", "bytes": "int64", "used": _TIME, "path": "str"})
 _ROWS_SHOWN = 20
 _DAY = 86_400
 

@@ -13,7 +13,7 @@ from typing import Unpack
 
 import numpy as np
 
-from repcore.auditing.provenance import as_paths, command, pinned
+from repcore.auditing.candidates import as_paths, command, pinned
 from repcore.corpus.reading import CountQuery
 from repcore.corpus.sources import CorpusSource
 from repcore.engine.checkpoint import Checkpoint, ModelSource, Tokenizer
@@ -135,7 +135,7 @@ def repair(
                 new_tokens=len(run.vocabulary.pieces),
                 training=_sizes(run.used) | {"losses": run.losses},
                 held_out=_sizes(held_out.first(test_sentences, 0)),
-                runtime=dict(encoders[AFTER].runtime),
+                runtime=encoders[AFTER].runtime,
             )
             if method == "rows":
                 # Only an answer of one piece has a probability.
@@ -188,13 +188,8 @@ def _check_enough(train: DataSplit, test: DataSplit, names: list[str], chosen: n
         notice(f"the corpus has under {FEWEST_SENTENCES} training sentences for {some}")
 
 
-def _described(model: Checkpoint) -> OriginalModel:
-    return {
-        "name": model.name,
-        "revision": model.revision,
-        "digest": model.digest,
-        "kind": model.kind,
-    }
+def _described(own: Checkpoint) -> OriginalModel:
+    return OriginalModel(name=own.name, revision=own.revision, digest=own.digest, kind=own.kind)
 
 
 def _sizes(data: DataSplit) -> SplitRecord:

@@ -6,9 +6,16 @@ from repcore.auditing.record import AuditRecord
 from repcore.auditing.report import comparison as compared
 from repcore.auditing.report.entities import all_entities_blocks, worst_served_blocks
 from repcore.auditing.report.paths import path_blocks
-from repcore.auditing.report.prose import all_caveats, findings, measures_of
 from repcore.auditing.report.statistics import covariate_blocks, statistics_blocks
-from repcore.auditing.report.summary import Outcome, failure_blocks, scope, verdict_blocks
+from repcore.auditing.report.summary import (
+    Outcome,
+    all_caveats,
+    failure_blocks,
+    findings,
+    measures_of,
+    scope,
+    verdict_blocks,
+)
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.page import Page, Section
 from repcore.representation.comparison import ModelComparison
@@ -101,9 +108,9 @@ def _provenance(audits: Sequence[ModelAudit], record: AuditRecord) -> Iterator[B
             "versions": _pairs(run["versions"]),
         }
         yield Facts({name: value for name, value in facts.items() if value})
-    if record["corpus"] and record["corpus"]["files"]:
-        yield Table(record["corpus"]["files"], "Corpus")
-    if skipped := (record["corpus"] or {}).get("training_documents"):
+    if (corpus := record["corpus"]) and corpus["files"]:
+        yield Table(corpus["files"], "Corpus")
+    if corpus and (skipped := corpus.get("training_documents")):
         yield f"No sentence was taken from the {skipped:,} documents that a repair trained on."
     for kind, texts in (("template", record["templates"]), ("prompt", record["prompts"])):
         if texts:

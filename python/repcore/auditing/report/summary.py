@@ -1,21 +1,22 @@
-"""An audit in short: its verdicts, a screenful for a terminal, and a section of a model card."""
+"""An audit in words: findings, caveats and verdicts, for a terminal, a page or a model card."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from repcore import measures
 from repcore.auditing.record import AuditRecord
 from repcore.auditing.report.comparison import headlines, mean_tables
-from repcore.auditing.report.prose import all_caveats, findings, measures_of, model_caveats
+from repcore.measures.base import Measure
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.markdown import markdown
 from repcore.representation.comparison import ModelComparison
-from repcore.representation.findings import input_caveats
+from repcore.representation.findings import covariate_findings, input_caveats
 from repcore.representation.guarantees import Verdict
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.representation.shortfall import worst_served
 from repcore.storage.arrays import Row
-from repcore.wording import counted, listed, with_span
+from repcore.wording import capitalised, counted, listed, with_span
 
 # The broken guarantees that a terminal spells out. The page and summary.json have all.
 _MOST_IN_WORDS = 20
@@ -24,6 +25,43 @@ _NAMES_LISTED = 5
 _MODELS_IN_WORDS = 3
 
 _NAMES_ON_A_CARD = 10
+
+
+def measures_of(*audits: ModelAudit) -> list[Measure]:
+    """Those that ran on any of the models."""
+    return [m for m in measures.MEASURES if any(m.name in p.about["measures"] for p in audits)]
+
+
+def findings(audit: ModelAudit) -> list[str]:
+    """A short paragraph for each result."""
+    topics = [topic for measure in measures_of(audit) for topic in measure.findings(audit)]
+    return [text for topic in (*topics, covariate_findings(audit)) if (text := " ".join(topic))]
+
+
+def model_caveats(audit: ModelAudit, most: int) -> list[str]:
+    """A list names at most `most` entities."""
+    own = [text for measure in measures_of(audit) for text in measure.caveats(audit, most)]
+    skipped = audit.about["skipped"].items()
+    return own + [f"{_not_measured(name)}: {why.rstrip('.')}." for name, why in skipped]
+
+
+def all_caveats(audits: Sequence[ModelAudit], most: int) -> list[str]:
+    """Each once, with the models for which it holds unless it holds for all."""
+    whose: dict[str, list[str]] = {}
+    names = [measure.name for measure in measures_of(*audits)]
+    for audit in audits:
+        absent = (n for n in names if n not in audit.about["measures"] | audit.about["skipped"])
+        for text in (*model_caveats(audit, most), *(f"{_not_measured(n)}." for n in absent)):
+            whose.setdefault(text, []).append(audit.model)
+    return input_caveats(audits[0], most) + [
+        text if len(models) == len(audits) else f"{listed(models, 3)}: {text}"
+        for text, models in whose.items()
+    ]
+
+
+def _not_measured(name: str) -> str:
+    is_plural = name.endswith("s") and not name.endswith("ss")
+    return f"{capitalised(name)} {'were' if is_plural else 'was'} not measured"
 
 
 @dataclass(frozen=True)

@@ -54,13 +54,8 @@ def _columns(prefix: str, where: str) -> Iterator[Column]:
     criterion = None if prefix else "similarity (among names of as many pieces)"
     yield norm("norm", f"norm{where}", listed=None if prefix else NUMBERS)
     yield norm("norm_first", f"norm{where}, first piece", listed=None)
-    yield cosine(
-        "similarity",
-        f"similarity{where}",
-        better="lower",
-        scale_varies=True,
-        in_shortfall=criterion,
-    )
+    ranked = partial(cosine, better="lower", scale_varies=True, in_shortfall=criterion)
+    yield ranked("similarity", f"similarity{where}")
     yield detail(f"{prefix}similarity_error", pa.float64())
     # Over all names, z-scores have a mean of 0 in every model.
     z_score = partial(named, better="lower", subsets=(), compared=[SHARED], listed=None)

@@ -7,8 +7,9 @@ import numpy as np
 from repcore.report import charts
 from repcore.report.blocks import Block, Facts, Findings, Table
 from repcore.report.page import Page, Section
+from repcore.representation.figures import quartile_bars
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, piece_bins
-from repcore.statistics import QUARTILE_NAMES, correlation, is_wide, logged, mean
+from repcore.statistics import correlation, is_wide, logged, mean
 from repcore.storage.arrays import Row, flags
 from repcore.training.effects import AFTER, BEFORE, CHOSEN, CONTROL, LOSS, MODELS, OTHERS, SHARE
 from repcore.training.report.findings import findings
@@ -98,15 +99,8 @@ def _quartiles(view: RepairView) -> Iterator[Block]:
     if not (column := view.main_column):
         return
     label = view.study.label(column)
-    yield charts.bars(
-        QUARTILE_NAMES.values(),
-        _series(view.rows(subset=view.subset, quartiles_of=column)),
-        title=f"Accuracy by quartile of {label}",
-        caption=f"Means over {SUBSETS[view.subset]}, with 95% intervals.",
-        x_title=f"quartile of {label}",
-        y_title="accuracy",
-        y_format=".0%",
-    )
+    shares = _series(view.rows(subset=view.subset, quartiles_of=column))
+    yield quartile_bars(shares, "Accuracy", label, SUBSETS[view.subset])
     yield from _quartile_table(view, view.subset)
 
 

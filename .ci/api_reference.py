@@ -25,10 +25,13 @@ docstrings. The other pages show how the parts are used."""
 def page() -> str:
     # Functions first, since a job starts with one.
     names = sorted(repcore.__all__, key=lambda name: (not name.islower(), name))
-    parts = [INTRODUCTION, ", ".join(f"[{name}](#{name.lower()})" for name in names)]
+    # `audit` and `Audit` would share an anchor.
+    titles = {name: name if name.islower() else f"class {name}" for name in names}
+    links = (f"[{name}](#{title.lower().replace(' ', '-')})" for name, title in titles.items())
+    parts = [INTRODUCTION, ", ".join(links)]
     for name in names:
         exported = getattr(repcore, name)
-        parts += [f"## {name}", *described(name, exported)]
+        parts += [f"## {titles[name]}", *described(name, exported)]
         if inspect.isclass(exported):
             parts += members(exported)
     return "\n\n".join(parts) + "\n"

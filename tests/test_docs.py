@@ -8,11 +8,15 @@ import pytest
 from stand_ins import write_stand_ins
 
 import repcore
+from repcore import measures, models
 from repcore.cli import app
+from repcore.corpus import formats
 from repcore.lexicon import builtin
+from repcore.stereotypes import debiasers, scores
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXTENDING = ROOT / "docs/extending.md"
 # These need a cluster, a hub that lists revisions, outside data, or minutes. They are only parsed.
 NOT_RUN = re.compile(
     r"\$|--cluster|/shared/|@step|cities|compare |--contextual|--poles|gpt2.json|repair"
@@ -52,7 +56,28 @@ def workspace(stand_ins, tmp_path, monkeypatch):
 
 
 @pytest.mark.usefixtures("workspace")
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p, "python")], ids=lambda p: p.name)
+def test_the_example_features_work_once_registered(monkeypatch):
+    exec("\n".join(examples(EXTENDING, "python")), made := {})
+    for module, registry, feature in (
+        (measures, "MEASURES", made["Norm"]()),
+        (models, "KINDS", made["Letters"]),
+        (debiasers, "DEBIASERS", made["DEBIASER"]),
+        (scores, "SCORERS", made["SCORER"]),
+        (formats, "FORMATS", made["Csv"]()),
+    ):
+        monkeypatch.setattr(module, registry, (feature, *getattr(module, registry)))
+    Path("news.csv").write_text('id,text\n1,"Peru, at last."\n2,We left Peru.\n')
+    entities = repcore.audit("letters:", "news.csv", ["Peru", "Mali", "Togo"]).entities
+    assert entities["frequency"].to_pylist() == [2, 0, 0]
+    assert entities["norm"].to_pylist() == pytest.approx([2, 2, 6**0.5])
+    mended = repcore.debias("vectors.bin", method="mp", axes=["race"], permutations=10)
+    assert "distance race" in " ".join(str(mended).split())
+
+
+@pytest.mark.usefixtures("workspace")
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p, "python") and p != EXTENDING], ids=lambda p: p.name
+)
 def test_python_examples_run_and_print(page, capsys):
     exec(compile("\n".join(examples(page, "python")), page.name, "exec"), {})
     assert capsys.readouterr().out

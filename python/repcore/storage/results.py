@@ -31,7 +31,7 @@ class Provenance(TypedDict):
     command: str | None
     created: str
     versions: dict[str, str]
-    settings: dict[str, str | int | float | bool | None]
+    settings: dict[str, object]
 
 
 @dataclass(frozen=True)

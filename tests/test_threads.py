@@ -3,7 +3,7 @@ import os
 import pytest
 
 from repcore import InputError
-from repcore.threads import MAX_THREADS, thread_budget
+from repcore.options import MAX_THREADS, thread_budget
 
 
 def test_a_number_asked_for_is_kept():

@@ -1,33 +1,15 @@
-"""The Rust core. `threads` is always the resolved budget of `repcore.threads`."""
+"""The Rust core. `threads` is always the resolved budget of `repcore.options`."""
 
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any, Self, TypedDict, final
 
 __all__ = [
-    "MAX_MAGNITUDE",
-    "Counter",
-    "FileLock",
-    "Int16Rows",
-    "Int16Weights",
-    "apply_transform",
-    "attention",
-    "available_threads",
-    "check_keys",
-    "count_neighbors",
-    "encode_vectors",
-    "kernel_variants",
-    "linear_fp32",
-    "linear_int16",
-    "mean_cosine_after",
-    "mean_cosines",
-    "normalize",
-    "parse_vectors",
-    "row_norms",
-    "solve_analogies",
-    "text_format",
-    "unit_rows",
-]
+    "MAX_MAGNITUDE", "Counter", "FileLock", "Int16Rows", "Int16Weights", "apply_transform",
+    "attention", "available_threads", "check_keys", "count_neighbors", "encode_vectors",
+    "kernel_variants", "linear_fp32", "linear_int16", "mean_cosine_after", "mean_cosines",
+    "normalize", "parse_vectors", "row_norms", "solve_analogies", "text_format", "unit_rows",
+]  # fmt: skip
 
 def available_threads() -> int: ...
 
@@ -140,10 +122,8 @@ def normalize(
 ) -> None:
     """Computes a layer norm if `centered`, and otherwise an RMS norm."""
 
-# Corpora.
+# Corpora. The tables cross as Arrow.
 class _Totals(TypedDict):
-    """The tables cross as Arrow."""
-
     counts: object
     sentences: object
     ordinary: object

@@ -10,10 +10,10 @@ from numbers import Integral
 from typing import Literal, TypedDict, get_args
 
 from repcore.errors import InputError
-from repcore.threads import thread_budget
 
 BackendName = Literal["torch", "onnx"]
 Precision = Literal["auto", "fp32"]
+MAX_THREADS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,3 +98,14 @@ def check_choice(setting: str, value: object, choices: Iterable[str]) -> None:
 def check_seed(seed: int) -> None:
     if not isinstance(seed, Integral) or not 0 <= seed < 2**64:
         raise InputError(f"the seed must be a whole number from 0 to 2⁶⁴ − 1, not {seed}")
+
+
+def thread_budget(threads: int | None = None) -> int:
+    """The one budget that all libraries share: by default, the CPUs that this process may use."""
+    if threads is None:
+        from repcore import _core
+
+        return _core.available_threads()
+    if not 1 <= threads <= MAX_THREADS:
+        raise InputError(f"threads must be between 1 and {MAX_THREADS}, not {threads}")
+    return threads

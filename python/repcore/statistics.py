@@ -263,17 +263,11 @@ def regression(outcome: Floats, predictors: dict[str, Floats]) -> Regression | N
         # A perfect fit, which a handful of names can give, divides by a residual of zero.
         warnings.simplefilter("ignore", RuntimeWarning)
         result = OLS(y, np.column_stack([np.ones(len(y)), *kept.values()])).fit()
-        columns = {
-            "term": ["constant", *kept],
-            "coefficient": result.params,
-            "error": result.bse,
-            "t": result.tvalues,
-            "p": result.pvalues,
-        }
+        columns = {"term": ["constant", *kept], "coefficient": result.params, "error": result.bse}
+        columns |= {"t": result.tvalues, "p": result.pvalues}
         columns["low"], columns["high"] = result.conf_int(1 - CONFIDENCE).T
-        terms = [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
+        rows = zip(*columns.values(), strict=True)
+        terms = [dict(zip(columns, row, strict=True)) for row in rows]
         return Regression(_fit(result), terms, [name for name in predictors if name not in kept])
 
 
@@ -304,6 +298,5 @@ def _fit(result: "RegressionResults") -> dict[str, float]:
 def is_wide(values: Floats) -> bool:
     """Whether a quantity is best seen on a logarithmic scale."""
     positive = values[values > 0]
-    if not len(positive) or (values < 0).any():
-        return False
-    return bool(positive.max() >= _WIDE_RANGE * positive.min())
+    is_loggable = len(positive) and not (values < 0).any()
+    return bool(is_loggable and positive.max() >= _WIDE_RANGE * positive.min())

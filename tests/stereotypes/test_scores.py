@@ -10,10 +10,10 @@ from repcore.lexicon.contrasts import AssociationTest, Contrast, read_contrasts,
 from repcore.statistics import spearman
 from repcore.stereotypes.axes import Target
 from repcore.stereotypes.coverage import look_up_sides
-from repcore.stereotypes.score_tables import score_table
 from repcore.stereotypes.scores import scorers
 from repcore.stereotypes.scores.base import ScoreInputs
 from repcore.stereotypes.suite import ScoreKey
+from repcore.stereotypes.tables import score_table
 from repcore.vectors.transform import Transform
 
 

@@ -105,9 +105,8 @@ def _names(name: str) -> list[str]:
         raise InputError("a model's name is empty")
     if steps := _steps_in(name):
         folder = Path(name).expanduser()
-        has_final = (folder / "config.json").is_file() and any(
-            any(folder.glob(pattern)) for pattern in _WEIGHTS
-        )
+        has_weights = any(any(folder.glob(pattern)) for pattern in _WEIGHTS)
+        has_final = has_weights and (folder / "config.json").is_file()
         return [str(Path(name, step)) for step in steps] + [name] * has_final
     if _PATTERN.fullmatch(name) and not _exists(name):
         return in_natural_order(matching_revisions(name))

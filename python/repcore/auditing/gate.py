@@ -53,10 +53,8 @@ class Gate:
         """`versions` are this audit's measures'. Only that of a guarantee's column must agree."""
         for guarantee in self._guarantees:
             if saved := self._saved_baseline(guarantee):
-                cause, measure = (
-                    difference(saved[1], record),
-                    saved[0].schema.measure_of[guarantee.column.name],
-                )
+                cause = difference(saved[1], record)
+                measure = saved[0].schema.measure_of[guarantee.column.name]
                 if (
                     len({saved[0].about["measures"].get(measure), versions.get(measure)} - {None})
                     > 1
@@ -89,11 +87,8 @@ class Gate:
 
     def _judged(self, guarantee: Guarantee) -> list[str]:
         exempt = guarantee.baseline if guarantee.key == FALL else None
-        return [
-            label
-            for label in self._labels
-            if label != exempt and any(_matches(label, pattern) for pattern in guarantee.models)
-        ]
+        judged = (label for label in self._labels if label != exempt)
+        return [label for label in judged if any(_matches(label, p) for p in guarantee.models)]
 
     def _find_baseline(self, guarantee: Guarantee, beside: Path) -> None:
         name, wanted = guarantee.baseline, guarantee.baseline_model

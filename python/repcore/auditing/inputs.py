@@ -13,15 +13,10 @@ from repcore import measures
 from repcore.auditing.record import EntitiesRecord, InputsRecord, Poles
 from repcore.corpus.counts import Counts
 from repcore.errors import InputError
+from repcore.lexicon import templates as slots
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
 from repcore.lexicon.poles import load_poles
-from repcore.lexicon.templates import (
-    Template,
-    fill_prompts,
-    fill_templates,
-    load_prompts,
-    load_templates,
-)
+from repcore.lexicon.templates import Template, load_prompts, load_templates
 from repcore.lexicon.wordlists import Contrasts
 from repcore.measures.base import Measure
 from repcore.progress import notice
@@ -72,9 +67,8 @@ class AuditTexts:
         facts = [prompt for prompt in given if prompt.columns]
         asked = [prompt for prompt in given if not prompt.columns]
         if questions:
-            asked += load_templates(
-                [questions] if isinstance(questions, str) else questions, loaded
-            )
+            texts = [questions] if isinstance(questions, str) else questions
+            asked += load_templates(texts, loaded)
         unique = list({(each.before, each.after): each for each in asked}.values())
         words = load_poles(poles) if stereotypes else None
         builtin = {"templates": templates is None, "poles": stereotypes and poles is None}
@@ -152,8 +146,8 @@ class AuditInputs:
             names,
             facts["frequency"].combine_chunks(),
             pa.table({column: facts[column] for column in study.groups}),
-            contexts(fill_templates(texts.templates, entities), names),
-            contexts(fill_prompts(texts.prompts, entities), names),
+            contexts(slots.fill_templates(texts.templates, entities), names),
+            contexts(slots.fill_prompts(texts.prompts, entities), names),
             sample,
             [(question.before, question.after) for question in texts.questions],
             texts.poles,
@@ -193,9 +187,8 @@ def entities_table(schema: AuditSchema, facts: pa.Table, columns: Mapping[str, o
     """The measures' `columns` beside the facts of each entity. `shortfall` may be among them."""
     fields = pa.schema({name: column.type for name, column in schema.columns.items()})
     measured = assemble(fields, len(facts), columns)
-    worst = columns.get("shortfall") or pa.array(
-        shortfall(measured, schema.primary), from_pandas=True
-    )
+    worst = columns.get("shortfall")
+    worst = worst or pa.array(shortfall(measured, schema.primary), from_pandas=True)
     arrays = [*facts.columns[:2], *measured.columns, worst, *facts.columns[2:]]
     names = [*facts.column_names[:2], *fields.names, "shortfall", *facts.column_names[2:]]
     return pa.table(arrays, names)

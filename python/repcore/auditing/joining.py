@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import cast
 
 import msgspec
 
@@ -28,9 +29,8 @@ def difference(first: AuditRecord, second: AuditRecord) -> str | None:
             return None
         return corpus["documents"], corpus["bytes"], settings["sentences"], settings["seed"]
 
-    skipped = {
-        r["corpus"].get("training_documents") if r["corpus"] else None for r in (first, second)
-    }
+    corpora = (first["corpus"], second["corpus"])
+    skipped = {corpus.get("training_documents") if corpus else None for corpus in corpora}
     why = "--corpus, --sentences or --seed"
     if len(skipped) > 1:
         why = "a repair's training documents are skipped, so audit these models in one run"
@@ -101,16 +101,9 @@ def _record(records: Sequence[AuditRecord], labels: Sequence[str]) -> AuditRecor
     shards = sorted({shard for record in records for shard in record.get("shards", ())})
     failures |= _missing_shards(shards)
     runs = [run for r in records for run in r.get("joined") or [msgspec.convert(r, Provenance)]]
-    return {
-        **records[0],
-        "command": None,
-        "poles": _poles(records),
-        "failures": failures,
-        "shards": shards,
-        "joined": runs,
-        # Verdicts on some of the models say nothing about all of them.
-        "guarantees": None,
-    }
+    own = {"poles": _poles(records), "failures": failures, "shards": shards, "joined": runs}
+    # Verdicts on some of the models say nothing about all of them.
+    return cast(AuditRecord, {**records[0], **own, "command": None, "guarantees": None})
 
 
 def _poles(records: Sequence[AuditRecord]) -> Poles | None:

@@ -13,14 +13,8 @@ from repcore.auditing.files import CARD, LAYOUT, read_audit
 from repcore.auditing.gate import Gate
 from repcore.auditing.joining import Part, joined, measure_versions
 from repcore.auditing.record import AuditRecord
+from repcore.auditing.report import summary as words
 from repcore.auditing.report.page import audit_page
-from repcore.auditing.report.summary import (
-    Outcome,
-    findings,
-    model_card,
-    model_caveats,
-    terminal_summary,
-)
 from repcore.errors import InputError
 from repcore.report.blocks import Block
 from repcore.report.page import Page
@@ -131,7 +125,7 @@ class Audit(Result):
     @property
     def findings(self) -> dict[str, list[str]]:
         """Each model's results in words."""
-        return {audit.model: findings(audit) for audit in self.by_model}
+        return {audit.model: words.findings(audit) for audit in self.by_model}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -156,7 +150,7 @@ class Audit(Result):
             model: The label of the only one that is wanted.
         """
         chosen = self.by_model if model is None else [self._of(model)]
-        return "\n".join(model_card(audit, self._outcome, self.record) for audit in chosen)
+        return "\n".join(words.model_card(audit, self._outcome, self.record) for audit in chosen)
 
     @classmethod
     def join(cls, audits: "Iterable[Audit | PathLike]") -> "Audit":
@@ -166,16 +160,15 @@ class Audit(Result):
             audits: Results, or the folders that they were saved in.
         """
         parts: list[Part] = []
-        for number, each in enumerate(
-            [audits] if isinstance(audits, str | os.PathLike) else audits, 1
-        ):
+        given = [audits] if isinstance(audits, str | os.PathLike) else audits
+        for number, each in enumerate(given, 1):
             part = each if isinstance(each, Audit) else cls.load(each)
             name = f"audit {number}" if isinstance(each, Audit) else os.fspath(each)
             parts.append((name, part.by_model, part.record))
         return cls(*joined(parts))
 
     def _blocks(self) -> Iterable[Block]:
-        return terminal_summary(self._outcome)
+        return words.terminal_summary(self._outcome)
 
     def _write(self, draft: Draft) -> None:
         draft.add_tables({name: getattr(self, name) for name in self.by_model[0].measured})
@@ -190,10 +183,10 @@ class Audit(Result):
         return cls(*read_audit(saved))
 
     @cached_property
-    def _outcome(self) -> Outcome:
+    def _outcome(self) -> words.Outcome:
         named = [p for p in self.by_model if p.model == self.record.get("baseline")]
         compared = comparison.ModelComparison(self.by_model, (named or self.by_model)[0])
-        return Outcome(compared, self.failures, self.verdicts)
+        return words.Outcome(compared, self.failures, self.verdicts)
 
     def _of(self, model: str) -> ModelAudit:
         if model not in self.models:
@@ -214,7 +207,7 @@ def _describe(audit: ModelAudit) -> dict[str, object]:
     return {
         **{key: value for key, value in audit.about.items() if key != "notes"},
         **audit.about["notes"],
-        "findings": findings(audit),
-        "caveats": model_caveats(audit, _NAMES_IN_SUMMARY),
+        "findings": words.findings(audit),
+        "caveats": words.model_caveats(audit, _NAMES_IN_SUMMARY),
         "slopes": slopes.select(columns).to_pylist(),
     }

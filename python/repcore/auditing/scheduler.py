@@ -10,10 +10,10 @@ from repcore.auditing.tasks import AuditJob, AuditPlan, audit_model, identify, m
 from repcore.execution.local import InProcess
 from repcore.execution.tasks import Executor, Failure, Slot
 from repcore.models.base import Model
+from repcore.options import thread_budget
 from repcore.progress import notice, progress
 from repcore.representation.model_audit import ModelAudit
 from repcore.storage.cache import Cache, Entry, cache_key, versions
-from repcore.threads import thread_budget
 
 
 class Scheduler:
@@ -105,9 +105,8 @@ class Scheduler:
                 yield job
                 continue
             statistics = self._cache.get("audits", _statistics_key(keys, inputs))
-            audit = replace(
-                model_audit(job, inputs), analysed=statistics.tables if statistics else None
-            )
+            analysed = statistics.tables if statistics else None
+            audit = replace(model_audit(job, inputs), analysed=analysed)
             self._done[job.label] = audit
             if not statistics:
                 self._keep(job, inputs, audit.statistics)

@@ -49,9 +49,8 @@ def identify(plan: AuditPlan, job: AuditJob, _: Slot) -> Identity:
 
 def try_out(plan: AuditPlan, job: AuditJob, slot: Slot) -> None:
     """Fails as the audit would, for a model or a setting that cannot work."""
-    _opened(job.model, job.model.identify(plan.weights, job.identity), plan, slot).piece_counts(
-        ["A"]
-    )
+    identity = job.model.identify(plan.weights, job.identity)
+    _opened(job.model, identity, plan, slot).piece_counts(["A"])
 
 
 def audit_model(

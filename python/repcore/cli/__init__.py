@@ -67,9 +67,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # On Windows, a pipe or a file gets a legacy encoding that lacks most names' letters.
         sys.stdout.reconfigure(errors="backslashreplace")
-    process.start(
-        is_light=sys.argv[1:2] in (["count"], ["cache"]) or vectors.reads_a_file(sys.argv[1:])
-    )
+    is_light = sys.argv[1:2] in (["count"], ["cache"]) or vectors.reads_a_file(sys.argv[1:])
+    process.start(is_light=is_light)
     logging.getLogger("repcore").addHandler(handler := logging.StreamHandler())
     handler.setFormatter(logging.Formatter("note: %(message)s"))
     process.run_and_exit(lambda: run(sys.argv[1:]))

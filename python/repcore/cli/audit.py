@@ -25,10 +25,8 @@ Require = Annotated[
 Baseline = Annotated[
     str | None, Parameter(help="The model that the others are compared to. By default the first.")
 ]
-Output = Annotated[
-    Path | None,
-    Parameter(name=["--output", "-o"], help="Folder for the results. By default a new one."),
-]
+_OUTPUT_HELP = "Folder for the results. By default a new one."
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"], help=_OUTPUT_HELP)]
 
 
 def audit(
@@ -64,15 +62,14 @@ def audit(
         poles: Words for high and low warmth and competence: dimension, pole and word.
         no_stereotypes: Do not measure the names' warmth and competence.
         tokenization_only: Measure only the names' pieces, which needs no weights.
-        sentences: options.Corpus sentences in which a name is hidden.
+        sentences: Corpus sentences in which a name is hidden.
         tokenizer: A name or folder whose tokenizer replaces every model's own.
         shard: I/N: audit only the I-th of N equal parts of the models.
     """
     from repcore.workflows import auditing
 
-    requirements = _checked(
-        output, require, [*models, entities, templates, prompts, poles, *(corpus or ())]
-    )
+    inputs: list[object] = [*models, entities, templates, prompts, poles, *(corpus or ())]
+    requirements = _checked(output, require, inputs)
     result = auditing.audit(
         models,
         corpus,

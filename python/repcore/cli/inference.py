@@ -8,13 +8,8 @@ from cyclopts import Parameter
 from repcore.cli.options import DEFAULT_ENGINE, Engine, Entities, Layers, Model, layer_numbers
 from repcore.progress import printable
 
-Sentences = Annotated[
-    Path,
-    Parameter(
-        help="A table with the column text, and spans of characters in start and end.",
-        allow_leading_hyphen=True,
-    ),
-]
+_SENTENCES_HELP = "A table with the column text, and spans of characters in start and end."
+Sentences = Annotated[Path, Parameter(help=_SENTENCES_HELP, allow_leading_hyphen=True)]
 OutputTable = Annotated[
     Path, Parameter(name=["--output", "-o"], help="A .parquet, .csv, .tsv or .jsonl file.")
 ]

@@ -16,10 +16,8 @@ Threads = Annotated[
     int | None, Parameter(help="Threads for all the work. By default, every CPU that is allowed.")
 ]
 Seed = Annotated[int, Parameter(help="Seed of everything that is sampled.")]
-Entities = Annotated[
-    str,
-    Parameter(help="countries, cities, a list with a name a line, or a table with a name column."),
-]
+_ENTITIES_HELP = "countries, cities, a list with a name a line, or a table with a name column."
+Entities = Annotated[str, Parameter(help=_ENTITIES_HELP)]
 OutputFolder = Annotated[Path, Parameter(name=["--output", "-o"], help="Folder for the results.")]
 NoCache = Annotated[bool, Parameter(help="Neither reuse earlier results nor keep these.")]
 Cluster = Annotated[
@@ -28,13 +26,8 @@ Cluster = Annotated[
 _CORPUS_HELP = "A file, a folder, - or a folder that count wrote. May be repeated."
 Corpora = Annotated[list[Path], Parameter(help=_CORPUS_HELP, allow_leading_hyphen=True)]
 Model = Annotated[str, Parameter(help="A Hugging Face name, name@revision, or a folder.")]
-Layers = Annotated[
-    str | None,
-    Parameter(
-        help="Layers to average, as in 6 or -2,-1 (0: embeddings). By default the last four.",
-        allow_leading_hyphen=True,
-    ),
-]
+_LAYERS_HELP = "Layers to average, as in 6 or -2,-1 (0: embeddings). By default the last four."
+Layers = Annotated[str | None, Parameter(help=_LAYERS_HELP, allow_leading_hyphen=True)]
 
 
 def layer_numbers(layers: str | None) -> list[int] | None:

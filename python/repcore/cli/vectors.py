@@ -210,8 +210,7 @@ def neighbors(
         approximate: Build an index first, which pays off for thousands of words.
         output: Also write the table to this file.
     """
-    from repcore.report.blocks import Table
-    from repcore.report.terminal import show
+    from repcore.report import blocks, terminal
     from repcore.storage.writer import check_table_output, write_table
 
     if output:
@@ -220,7 +219,7 @@ def neighbors(
     table = repcore.neighbors(loaded, words, top=top, approximate=approximate, threads=threads)
     if output:
         write_table(table, output)
-    show(Table(table, formats={"cosine": ".3f"}))
+    terminal.show(blocks.Table(table, formats={"cosine": ".3f"}))
 
 
 def reads_a_file(arguments: list[str]) -> bool:

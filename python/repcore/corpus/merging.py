@@ -47,9 +47,7 @@ def merge_counts(parts: Sequence[Counts], query: CountQuery | None = None) -> Co
 
 
 def _add_counts(tables: Sequence[pa.Table], entities: pa.ChunkedArray) -> pa.Table:
-    total, *others = (
-        table.take(pc.index_in(entities, table["entity"].combine_chunks())) for table in tables
-    )
+    total, *others = (t.take(pc.index_in(entities, t["entity"].combine_chunks())) for t in tables)
     if not others:
         return total
     columns = dict(zip(total.column_names, total.columns, strict=True))
@@ -82,8 +80,7 @@ def _smallest(
 def _add_words(tables: Sequence[pa.Table]) -> pa.Table:
     if len(tables) == 1:
         return tables[0]
-    sums = (
-        pa.concat_tables(tables).group_by("word", use_threads=False).aggregate([("count", "sum")])
-    )
+    by_word = pa.concat_tables(tables).group_by("word", use_threads=False)
+    sums = by_word.aggregate([("count", "sum")])
     words = pa.table({"word": sums["word"], "count": sums["count_sum"]})
     return words.sort_by([("count", "descending"), ("word", "ascending")])

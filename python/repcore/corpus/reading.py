@@ -58,15 +58,13 @@ class CorpusCounter:
         skipped = set(map(str, [skip] if isinstance(skip, str) else skip))
         options = {name: getattr(query, name) for name in (*SAMPLE_SIZES, "words")}
         options |= {"seed": int(query.seed), **asdict(query.options)}
-        self._counter = _core.Counter(
-            entities.names, entities.aliases, entities.exclude, options, skipped
-        )
+        spellings = (entities.names, entities.aliases, entities.exclude)
+        self._counter = _core.Counter(*spellings, options, skipped)
         digest = hashlib.sha256("\n".join(sorted(skipped)).encode()).hexdigest()
         options |= {"entities": entities.label, "entities_digest": self._counter.entities_digest()}
         #: What a result records, and what must agree before two results are merged.
-        self.settings = cast(
-            CountSettings, options | {"skipped_digest": digest if skipped else None}
-        )
+        skipped_digest = digest if skipped else None
+        self.settings = cast(CountSettings, options | {"skipped_digest": skipped_digest})
 
     def count(self, files: Sequence[CorpusFile], streams: Sequence[Stream], threads: int) -> Counts:
         """After an error or an interruption, the counter is spent."""

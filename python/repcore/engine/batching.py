@@ -59,20 +59,14 @@ class Batch:
         item = int(np.searchsorted(self.slots[offsets[:-1]] // width, middle))
 
         def part(rows: slice, items: slice, slots: np.ndarray) -> "Batch":
-            tree = {
-                name: matrix[rows]
-                for name in ("positions", "reach")
-                if (matrix := getattr(self, name)) is not None
-            }
+            matrices = {"positions": self.positions, "reach": self.reach}
+            tree = {name: each[rows] for name, each in matrices.items() if each is not None}
             served = {"items": self.items[items], "pieces": self.pieces[items], "slots": slots}
             return replace(self, ids=self.ids[rows], lengths=self.lengths[rows], **served, **tree)
 
-        return (
-            part(slice(middle), slice(item), self.slots[: offsets[item]]),
-            part(
-                slice(middle, None), slice(item, None), self.slots[offsets[item] :] - middle * width
-            ),
-        )
+        first, second = self.slots[: offsets[item]], self.slots[offsets[item] :] - middle * width
+        lower = part(slice(middle, None), slice(item, None), second)
+        return part(slice(middle), slice(item), first), lower
 
 
 def plan_batches(spans: Spans, layout: BatchLayout) -> Iterator[Batch]:
@@ -113,9 +107,8 @@ def _padded_batches(
         served = slice(heads[begin], heads[end])
         chosen = items[served]
         starts = (row_of[served] - begin) * width + spans.first[chosen]
-        yield Batch(
-            ids, lengths, chosen, spans.pieces[chosen], ranges(starts, spans.pieces[chosen])
-        )
+        pieces = spans.pieces[chosen]
+        yield Batch(ids, lengths, chosen, pieces, ranges(starts, pieces))
 
 
 def _cut_by_length(descending: np.ndarray, layout: BatchLayout) -> Iterator[tuple[int, int]]:
@@ -155,9 +148,8 @@ def _tree_batches(
     rows_per_batch = max(layout.tokens // width, 1)
     for top in range(0, row + 1, rows_per_batch):
         part = slice(*np.searchsorted(row_of, [top, top + rows_per_batch]))
-        yield _tree_batch(
-            spans, order[part], shared[part], row_of[part] - top, column_of[part], layout.pad_id
-        )
+        rows = row_of[part] - top
+        yield _tree_batch(spans, order[part], shared[part], rows, column_of[part], layout.pad_id)
 
 
 def _tree_batch(

@@ -80,9 +80,8 @@ def out_of_memory_as_error() -> Iterator[None]:
     try:
         yield
     except torch.OutOfMemoryError:
-        raise RepcoreError(
-            "the GPU ran out of memory; use smaller sizes, or --device cpu"
-        ) from None
+        advice = "use smaller sizes, or --device cpu"
+        raise RepcoreError(f"the GPU ran out of memory; {advice}") from None
 
 
 def receive(tensor: torch.Tensor) -> np.ndarray:

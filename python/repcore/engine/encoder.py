@@ -18,12 +18,11 @@ from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
 from repcore.engine.precision import MixedPrecision
 from repcore.engine.runner import Advance, Pooling, Runner
 from repcore.errors import InputError
-from repcore.options import RunKeywords, RunOptions, check_choice
+from repcore.options import RunKeywords, RunOptions, check_choice, thread_budget
 from repcore.progress import notice, progress
 from repcore.storage.columns import free_names
 from repcore.storage.outputs import PathLike
 from repcore.storage.tables import TableSource
-from repcore.threads import thread_budget
 from repcore.vectors.buffers import as_arrow
 from repcore.vectors.space import SAMPLE_TEXT, Space
 from repcore.vectors.transform import Transform
@@ -106,9 +105,8 @@ class Encoder:
             pooling: The `mean` of the pieces, or the `first` or `last` one.
             transform: One that `debias` fitted on these layers of this model, to apply to each.
         """
-        return pa.concat_tables(
-            self.embed_batches(rows, layers=layers, pooling=pooling, transform=transform)
-        )
+        parts = self.embed_batches(rows, layers=layers, pooling=pooling, transform=transform)
+        return pa.concat_tables(parts)
 
     def embed_batches(
         self,
@@ -209,7 +207,7 @@ class Encoder:
         """
         index = predictions.NameIndex(self._tokenizer, names)
         parts = self._predictions(
-            rows, lambda filler: filler.fill_while(index.could_become_name), description
+            rows, lambda f: f.fill_while(index.could_become_name), description
         )
         table = pa.concat_tables(parts)
         return _with_columns(table, pa.table({"predicted": index.find(table["prediction"])}))
@@ -237,9 +235,8 @@ class Encoder:
 
         questions = predictions.fill_questions(prompts, candidates, self._causal)
         # Ranks turn on differences between all the candidates, which no margin can vouch for.
-        return predictions.ranked(
-            pa.concat_tables(self._predictions(questions, score, description, exact=True))
-        )
+        parts = self._predictions(questions, score, description, exact=True)
+        return predictions.ranked(pa.concat_tables(parts))
 
     def _layers(self, layers: Layers) -> tuple[int, ...]:
         depth = self._backend.depth
@@ -261,9 +258,8 @@ class Encoder:
         return fitted
 
     def _job(self, exact: bool = False) -> MixedPrecision:
-        return MixedPrecision(
-            self._runner, self.options.precision == "auto" and not exact, self._record
-        )
+        allow_reduced = self.options.precision == "auto" and not exact
+        return MixedPrecision(self._runner, allow_reduced, self._record)
 
     def _each_part(
         self,
@@ -327,9 +323,8 @@ class Encoder:
             too_long = part.spans.pieces > MAX_HIDDEN_PIECES
             if too_long.any():
                 place, count = part.rows.place(int(too_long.argmax())), too_long.sum()
-                notice(
-                    f"{place}: {count:,} spans of over {MAX_HIDDEN_PIECES} tokens are not scored"
-                )
+                cause = f"{count:,} spans of over {MAX_HIDDEN_PIECES} tokens are not scored"
+                notice(f"{place}: {cause}")
             possible = (part.spans.first >= self._causal) & ~too_long
             columns = predictions.NO_PREDICTIONS
             if possible.any():

@@ -57,9 +57,8 @@ class Filler:
     def _after_true_pieces(self) -> Answers:
         pieces = self._spans.pieces
         rows, share = np.repeat(np.arange(len(pieces)), pieces), len(pieces) / pieces.sum()
-        return self._ask(
-            rows, ranges(0, pieces), self.own_tokens, lambda done: self._advance(done * share)
-        )
+        steps = ranges(0, pieces)
+        return self._ask(rows, steps, self.own_tokens, lambda done: self._advance(done * share))
 
     def _continue(
         self,

@@ -92,9 +92,7 @@ def _with_numeric_spans(rows: Rows, hidden: bool) -> Rows:
 def _character_spans(
     rows: Rows, sizes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | tuple[None, None]:
-    columns = [
-        rows.table[name].cast(pa.int64()) for name in _SPAN if name in rows.table.column_names
-    ]
+    columns = [rows.table[n].cast(pa.int64()) for n in _SPAN if n in rows.table.column_names]
     if not columns:
         return None, None
     if len(columns) == 1:

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch.nn import functional
+from transformers.pytorch_utils import Conv1D
 
 # An activation as oneDNN names it: the operation, and the algorithm that computes it.
 Activation = tuple[str, str]
@@ -132,8 +133,6 @@ class HalfNorm:
 
 def linear_weight(module: torch.nn.Module) -> torch.Tensor | None:
     """The outputs × inputs matrix of a module that is a plain linear layer, or None."""
-    from transformers.pytorch_utils import Conv1D
-
     if type(module) is torch.nn.Linear:
         return module.weight
     return module.weight.T if type(module) is Conv1D else None

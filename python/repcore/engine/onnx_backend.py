@@ -190,9 +190,8 @@ class OwnGraphBackend:
         tokens, overhead = self._batches
         pads = any(entry.name == "attention_mask" for entry in self._graph.get_inputs())
         # Logits come for every token, a vocabulary of floats each.
-        return BatchLayout(
-            tokens // 2 if output == LOGITS else tokens, overhead * pads, self._pad_id
-        )
+        tokens //= 2 if output == LOGITS else 1
+        return BatchLayout(tokens, overhead * pads, self._pad_id)
 
     def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
         inputs = {

@@ -15,15 +15,9 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from repcore.engine import layers as fast
 from repcore.engine.backend import HEAD_INPUT, LOGITS, Output
-from repcore.engine.layers import (
-    FastLinear,
-    ForwardPass,
-    HalfNorm,
-    Shared,
-    activation_of,
-    linear_weight,
-)
+from repcore.engine.layers import FastLinear, ForwardPass, HalfNorm, Shared
 from repcore.engine.trace import PassDone, outputs_of, trace_model
 from repcore.engine.weights import Weights
 from repcore.errors import InputError
@@ -139,19 +133,19 @@ class OptimizedModel:
     def _replace_layers(self, packed: bool) -> None:
         body = {id(module) for module in self.model.base_model.modules()}
         for module in self.model.modules():
-            if (weight := linear_weight(module)) is not None:
+            if (weight := fast.linear_weight(module)) is not None:
                 key, in_head = id(module), id(module) not in body
                 self._linears[key] = FastLinear(
                     weight, module.bias, self._shared, key=key, in_head=in_head, packed=packed
                 )
                 self._replace(module, self._linears[key])
-        leaves = [
-            call
-            for call in self._trace.calls
-            if call.outputs is not call.inputs and not any(call.module.children())
-        ]
+        changing = (call for call in self._trace.calls if call.outputs is not call.inputs)
+        leaves = [call for call in changing if not any(call.module.children())]
         for (before, call), after in zip(pairwise(leaves), leaves[2:], strict=False):
-            linear, activation = self._linears.get(id(before.module)), activation_of(call.module)
+            linear, activation = (
+                self._linears.get(id(before.module)),
+                fast.activation_of(call.module),
+            )
             if linear and activation and call.inputs is before.outputs:
                 linear.activation = activation
                 linear.feeds_linear = id(after.module) in body & self._linears.keys()
@@ -219,9 +213,8 @@ class OptimizedModel:
         """The most tokens over which a causal model obeys a `tree_mask`."""
         length = self._example.shape[1]
         # The example's first token has two branches: a decoy, then the rest of the example.
-        ids = torch.cat(
-            [self._example[:, :1], self._example.flip(1)[:, :-1], self._example[:, 1:]], 1
-        )
+        first, rest = self._example[:, :1], self._example[:, 1:]
+        ids = torch.cat([first, rest.flip(1), rest], 1)
         depths = [0, *range(1, length), *range(1, length)]
         reach = [len(depths), *[length] * (length - 1), *[len(depths)] * (length - 1)]
         positions, reaches = torch.tensor([[depths], [reach]], device=self.device)

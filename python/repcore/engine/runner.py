@@ -118,16 +118,15 @@ class Runner:
                     pending += batch.halves()
                     continue
                 try:
-                    part = reduce(
-                        self.backend.run(output, batch, rows, reduced), batch, row_of_slot
-                    )
+                    outputs = self.backend.run(output, batch, rows, reduced)
+                    part = reduce(outputs, batch, row_of_slot)
                     if results is None:
                         results = part.new_empty((len(spans), *part.shape[1:]))
                 except torch.OutOfMemoryError:
                     if len(batch.ids) == 1:
+                        cause = f"even one sentence of {batch.ids.size} tokens"
                         raise RepcoreError(
-                            f"{self.backend.device} has too little free memory for even one "
-                            f"sentence of {batch.ids.size} tokens"
+                            f"{self.backend.device} has too little free memory for {cause}"
                         ) from None
                     self._token_limit = cost // 2
                     pending.append(batch)

@@ -156,11 +156,8 @@ class SpanTokenizer:
     def whole_words(self) -> tuple[list[str], list[int]]:
         """The words that are one token in mid-sentence, and their ids, in ascending order."""
         words = self.decode([[index] for index in range(self.ordinary_size)])
-        kept = [
-            index
-            for index, ids in enumerate(self.name_ids(words))
-            if ids == [index] and index != self.unknown_id
-        ]
+        encoded = enumerate(self.name_ids(words))
+        kept = [index for index, ids in encoded if ids == [index] and index != self.unknown_id]
         return [words[index] for index in kept], kept
 
 

@@ -100,9 +100,8 @@ def as_finished(
     running: dict[Future[Output], Item] = {}
     try:
         while True:
-            running |= {
-                pool.submit(work, new): new for new in islice(waiting, width - len(running))
-            }
+            starting = islice(waiting, width - len(running))
+            running |= {pool.submit(work, new): new for new in starting}
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:

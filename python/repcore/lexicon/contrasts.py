@@ -178,9 +178,5 @@ def _unpaired(
         return [Contrast(name, *lists.values())]  # type: ignore[arg-type]
     if len(lists) > MAX_GROUPS:
         raise InputError(f"{rows.label}: {quoted(name)} has more than {MAX_GROUPS} groups")
-    return [
-        Contrast(
-            f"{name}: {label}", own, tuple(chain(*(w for k, w in lists.items() if k != label)))
-        )
-        for label, own in lists.items()
-    ]
+    rest = {own: tuple(chain(*(w for k, w in lists.items() if k != own))) for own in lists}
+    return [Contrast(f"{name}: {label}", own, rest[label]) for label, own in lists.items()]

@@ -37,9 +37,7 @@ def read_entities(source: TableSource) -> EntitySet:
     aliases, exclude = _phrases(rows, "aliases"), _phrases(rows, "exclude")
     _check_spellings(rows, names, aliases, exclude)
     headers = _own_columns(rows)
-    columns = {
-        name: spelled_alike(rows.typed(header), rows.label) for name, header in headers.items()
-    }
+    columns = {name: spelled_alike(rows.typed(own), rows.label) for name, own in headers.items()}
     label = Path(source).name if isinstance(source, str | os.PathLike) else "entities"
     frequency = _frequency(rows)
     return EntitySet(
@@ -118,9 +116,8 @@ def _phrases(rows: Rows, column: str) -> list[list[str]]:
     if column not in rows.table.column_names:
         return [none] * len(rows)
     if pa.types.is_nested(rows.table[column].type):
-        cells = [
-            "|".join(str(p) for p in cell or () if p) for cell in rows.table[column].to_pylist()
-        ]
+        lists = rows.table[column].to_pylist()
+        cells = ["|".join(str(part) for part in cell or () if part) for cell in lists]
     else:
         cells = rows.texts(column, allow_empty=True).to_numpy(zero_copy_only=False).tolist()
     return [[*filter(None, map(_tidy, cell.split("|")))] if cell else none for cell in cells]

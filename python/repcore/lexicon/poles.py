@@ -57,9 +57,8 @@ def _checked(given: Iterable[Contrast], label: str) -> Iterator[tuple[str, tuple
             )
         seen.add(trait)
         if both := set(poles.first) & set(poles.second):
-            notice(
-                f"{label}: words at both poles of {trait} are left out, such as {quoted(min(both))}"
-            )
+            example = quoted(min(both))
+            notice(f"{label}: words at both poles of {trait} are left out, such as {example}")
         # In alphabetical order, so that the order of a file's rows changes no result.
         high, low = (tuple(sorted(set(side) - both)) for side in (poles.first, poles.second))
         for pole, words in (("high", high), ("low", low)):

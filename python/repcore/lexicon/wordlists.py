@@ -8,16 +8,8 @@ from functools import cache
 from pathlib import Path
 
 from repcore.errors import InputError
-from repcore.lexicon.contrasts import (
-    AssociationTest,
-    Contrast,
-    ContrastSource,
-    Words,
-    read_association_tests,
-    read_contrasts,
-    read_professions,
-    read_words,
-)
+from repcore.lexicon import contrasts as readers
+from repcore.lexicon.contrasts import AssociationTest, Contrast, ContrastSource, Words
 from repcore.lexicon.entities import EntitySource, load_entities
 from repcore.storage.tables import TableSource
 
@@ -66,7 +58,8 @@ class WordLists:
     def word_sets(self) -> list[Words]:
         """Return the words of each list that needs vectors."""
         kinds = (self.groups, self.poles, self.fitting, self.traits)
-        contrasts = [c for kind in kinds for c in kind.values()] + [
+        contrasts = [
+            *(c for kind in kinds for c in kind.values()),
             self.definitional,
             self.equalize,
         ]
@@ -115,14 +108,14 @@ def word_lists(
     if traits is not None:
         changes["traits"] = {k: _paired([v]) for k, v in _by_name(traits, "traits").items()}
     if professions is not None:
-        changes["professions"] = read_professions(professions)
+        changes["professions"] = readers.read_professions(professions)
     if weat is not None:
-        changes["weat"] = read_association_tests(weat)
+        changes["weat"] = readers.read_association_tests(weat)
     for name, source in (("definitional", definitional), ("equalize", equalize)):
         if source is not None:
-            changes[name] = _paired(read_contrasts(source, name))
+            changes[name] = _paired(readers.read_contrasts(source, name))
     if gendered is not None:
-        changes["gendered"] = read_words(gendered)
+        changes["gendered"] = readers.read_words(gendered)
     if gendered is not None or equalize is not None:
         changes["asks_for_hard_lists"] = True
     return replace(lists, **changes)
@@ -148,15 +141,15 @@ def _by_name(sources: Contrasts, default: str) -> dict[str, Contrast]:
 def _contrasts(sources: Contrasts, default: str) -> Iterator[Contrast]:
     if isinstance(sources, Mapping) and not {"word", "first"} & {*map(str.lower, sources)}:
         for name, source in sources.items():
-            contrasts = read_contrasts(source, name)
+            contrasts = readers.read_contrasts(source, name)
             yield from contrasts if len(contrasts) > 1 else [replace(contrasts[0], name=name)]
     elif isinstance(sources, list | tuple) and all(
         isinstance(source, str | os.PathLike | Contrast) for source in sources
     ):
         for source in sources:
-            yield from read_contrasts(source, default)
+            yield from readers.read_contrasts(source, default)
     else:
-        yield from read_contrasts(sources, default)
+        yield from readers.read_contrasts(sources, default)
 
 
 def _paired(contrasts: list[Contrast]) -> Contrast:

@@ -101,9 +101,8 @@ class Consistency(Measure):
 def _pieces(audit: ModelAudit) -> Iterator[str]:
     subwords = audit.values("subwords")
     whole, unknown = int((subwords == 1).sum()), int(np.isnan(subwords).sum())
-    text = (
-        f"{whole:,} of {counted(len(subwords), 'name')} {'is' if whole == 1 else 'are'} one token"
-    )
+    verb = "is" if whole == 1 else "are"
+    text = f"{whole:,} of {counted(len(subwords), 'name')} {verb} one token"
     if (subwords > 1).any():
         longest = np.nanargmax(subwords)
         text += f"; {audit.names[longest]} takes the most, {subwords[longest]:.0f}"

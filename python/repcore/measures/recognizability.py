@@ -99,10 +99,8 @@ class Recognizability(Measure):
             yield f"Recognizability was not measured: it needs {needed}."
         elif not audit.study.has_corpus:
             prompts = counted(int(np.nanmax(audit.values("attempts"))), "prompt")
-            yield (
-                f"Without a corpus, accuracy rests on at most {prompts} a name, so it is rough for "
-                "any one name."
-            )
+            basis = f"Without a corpus, accuracy rests on at most {prompts} a name"
+            yield f"{basis}, so it is rough for any one name."
             yield from unscored(PIECES, "every prompt lacks its fact or gives the answer away")
         if causal and accuracy:
             yield (
@@ -215,10 +213,8 @@ def _accuracy(audit: ModelAudit) -> Iterator[str]:
         and gap["lowest"] + gap["highest"] > 0
     ]
     if gaps:
-        yield (
-            f"From the lowest quartile of {names_in(subset)} to the highest, accuracy goes from "
-            f"{listed(gaps)}."
-        )
+        quartiles = f"From the lowest quartile of {names_in(subset)} to the highest"
+        yield f"{quartiles}, accuracy goes from {listed(gaps)}."
 
 
 def _guess_findings(audit: ModelAudit) -> Iterator[str]:

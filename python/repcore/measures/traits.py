@@ -11,6 +11,7 @@ from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from repcore import statistics
 from repcore.lexicon.poles import FEWEST_POLE_WORDS, POLES, TRAITS
@@ -67,9 +68,7 @@ _CHECK = (
 def _controls(analysis: Analysis) -> Iterator[Row]:
     """Each trait's links, beside the sizes of the same links along its random axes."""
     for place, values, inside in analysis.cases(*TRAITS):
-        random = (
-            analysis.tables["random_axes"][place["measure"]].combine_chunks().flatten().to_numpy()
-        )
+        random = pc.list_flatten(analysis.tables["random_axes"][place["measure"]]).to_numpy()
         scores = np.column_stack([values, random.reshape(len(values), -1)])
         for other, scale, n, links in _links(analysis, scores, inside):
             if links is not None:
@@ -132,14 +131,12 @@ class Traits(Measure):
                     found.columns[trait] = places[:, 0]
                     random[trait] = list(places[:, 1:].astype(np.float32))
             axes.append(row)
-        found.tables["axes"] = from_rows(
-            _AXES, sorted(axes, key=lambda r: TRAITS.index(r["trait"]))
-        )
+        axes.sort(key=lambda row: TRAITS.index(row["trait"]))
+        found.tables["axes"] = from_rows(_AXES, axes)
         if random:
             columns = {"entity": stimuli.names, **random}
-            found.tables["random_axes"] = assemble(
-                _RANDOM_AXES, len(names), columns, nan_is_null=False
-            )
+            random_axes = assemble(_RANDOM_AXES, len(names), columns, nan_is_null=False)
+            found.tables["random_axes"] = random_axes
         return found
 
     def findings(self, audit: ModelAudit) -> Iterable[Iterable[str]]:
@@ -149,9 +146,8 @@ class Traits(Measure):
         """Without the model's own figures, so that the checkpoints of a run share one note."""
         traits: dict[str, list[str]] = {}
         for row in audit.rows("axes", valid=False):
-            cause = (
-                f"the model does not tell high from low words (an AUC under {LEAST_AUC}, or chance)"
-            )
+            evidence = f"an AUC under {LEAST_AUC}, or chance"
+            cause = f"the model does not tell high from low words ({evidence})"
             if min(row["high_words"], row["low_words"]) < FEWEST_POLE_WORDS:
                 cause = f"the tokenizer can spell under {FEWEST_POLE_WORDS} words of a pole"
             traits.setdefault(cause, []).append(row["trait"])
@@ -240,9 +236,7 @@ def _traits(audit: ModelAudit) -> Iterator[str]:
             continue
         whose = f"The {trait} of {names_in(audit.subset(trait))}"
         if clear := sorted(filter(is_clear, links), key=lambda link: link["p"]):
-            parts = [
-                f"{linked_to(audit, link)} ({size(link)}, {p_value(link['p'])})" for link in clear
-            ]
+            parts = [f"{linked_to(audit, c)} ({size(c)}, {p_value(c['p'])})" for c in clear]
             tested = counted(len(links), "link")
             yield f"{whose} goes with {listed(parts)} more than random axes do, of {tested} tested."
         else:
@@ -272,9 +266,8 @@ def _maps(audit: ModelAudit) -> Iterator[Chart]:
             break
     for by in (audit.explaining[1:] or audit.explaining)[:1]:
         if np.isfinite(values := audit.values(by)).sum() >= statistics.FEWEST_FOR_QUARTILES:
-            names = np.array(
-                [None, *(f"{n}: {name}" for n, name in statistics.QUARTILE_NAMES.items())]
-            )
+            numbered = (f"{n}: {name}" for n, name in statistics.QUARTILE_NAMES.items())
+            names = np.array([None, *numbered])
             quartiles = names[statistics.quantile_bins(values, statistics.QUARTILES)]
             colourings[f"quartile of {audit.label(by)}"] = quartiles
     pieces = np.where(audit.values("subwords") == 1, ONE_PIECE, SEVERAL_PIECES)
@@ -340,9 +333,8 @@ def _control_blocks(audit: ModelAudit, placed: list[str]) -> Iterator[Block]:
 
 def _axes(audits: Sequence[ModelAudit]) -> Table:
     rows = [row | {"model": audit.model} for audit in audits for row in audit.rows("axes")]
-    keys = (
-        "model " * (len(audits) > 1) + "trait high_words low_words one_piece auc random_auc valid"
-    )
+    keys = "trait high_words low_words one_piece auc random_auc valid"
+    keys = f"model {keys}" if len(audits) > 1 else keys
     labels = {"trait": "axis", "one_piece": "of one piece", "valid": "used"}
     labels |= {"auc": "AUC", "random_auc": "random axes: 95%"}
     formats = {"one_piece": ".0%", "auc": ".2f", "random_auc": ".2f"}

@@ -40,9 +40,8 @@ class StoredTransformer(Model):
     def of(cls, source: object, tokenizer: object, options: RunOptions) -> Model | None:
         if not isinstance(source, str):
             return None
-        other = (
-            _location(os.fspath(tokenizer)) if isinstance(tokenizer, str | os.PathLike) else None
-        )
+        named = os.fspath(tokenizer) if isinstance(tokenizer, str | os.PathLike) else None
+        other = None if named is None else _location(named)
         return cls(source, _location(source), other, options.allow_pickle)
 
     def identify(self, weights: bool, known: Identity | None = None) -> Identity:
@@ -65,9 +64,8 @@ class StoredTransformer(Model):
             return replace(known, libraries=libraries)
         setup = cache_key([[path.name, file_digest(path)] for path in small])
         digest = local.digest if large else None
-        return Identity(
-            setup, digest, files.commit, stamps, libraries, read_documents(files.folder)
-        )
+        trained_on = read_documents(files.folder)
+        return Identity(setup, digest, files.commit, stamps, libraries, trained_on)
 
     def open(self, options: RunOptions, needs: Collection[Capability], known: Identity) -> Model:
         """It shares its tokenizer, and what that has done, with the last model if that is equal."""

@@ -29,9 +29,7 @@ def _block(block: str | Note | Findings | Facts | Table) -> str:
     if isinstance(block, Findings):
         return "\n".join(f"- {_escaped(item)}" for item in block.items)
     if isinstance(block, Facts):
-        return _block(
-            Findings([f"{name}: {formatted(value)}" for name, value in block.values.items()])
-        )
+        return _block(Findings([f"{name}: {formatted(v)}" for name, v in block.values.items()]))
     if not (columns := block.columns()):
         return ""
     rows = [

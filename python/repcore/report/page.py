@@ -37,12 +37,9 @@ class Page:
         from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
         environment = Environment(
-            loader=FileSystemLoader(_ASSETS),
-            autoescape=True,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
+            loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
         )
+        environment.trim_blocks = environment.lstrip_blocks = True
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         environment.filters.update(formatted=formatted, kind=lambda block: type(block).__name__)
         sections = [section for section in self.sections if section.blocks]

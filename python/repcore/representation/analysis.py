@@ -28,9 +28,7 @@ class Analysis:
     ) -> None:
         self.tables, self.seed, self._columns = tables, study.seed, columns
         entities = tables["entities"]
-        self.explaining = {
-            name: floats(entities, name) for name in ("frequency", *study.covariates)
-        }
+        self.explaining = {n: floats(entities, n) for n in ("frequency", *study.covariates)}
         self.groups = {by: members_by_label(entities[by]) for by in study.groups}
         self.pieces = floats(entities, PIECES)
 
@@ -57,11 +55,8 @@ class Analysis:
         }
         for place, values, inside in self.cases():
             pieces = {} if place["measure"] == PIECES else {PIECES: self.pieces}
-            every = {
-                name: column
-                for name, column in (frequency | covariates | pieces).items()
-                if statistics.varies(column[inside])
-            }
+            every = frequency | covariates | pieces
+            every = {name: each for name, each in every.items() if statistics.varies(each[inside])}
             for kind, predictors in ((ALONE, frequency), (JOINT, every)):
                 if kind == JOINT and every.keys() <= frequency.keys():
                     continue

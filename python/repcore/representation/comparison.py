@@ -51,10 +51,9 @@ def runs_of(audits: Sequence[ModelAudit]) -> list[TrainingRun]:
                 run = name[: match.start()].rstrip("/\\@-_ :") or "the run"
                 found.setdefault(run, {}).setdefault(step, audit)
                 break
+    runs = {name: sorted(by_step) for name, by_step in found.items() if len(by_step) > 1}
     return [
-        TrainingRun(name, sorted(by_step), [by_step[step] for step in sorted(by_step)])
-        for name, by_step in found.items()
-        if len(by_step) > 1
+        TrainingRun(name, steps, [found[name][s] for s in steps]) for name, steps in runs.items()
     ]
 
 

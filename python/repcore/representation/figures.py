@@ -100,9 +100,8 @@ def _evidence(
     text = f"Least squares, with its 95% band, over {names_in(subset, row['n'])}: "
     if explaining == "frequency" and (fit := slope(audit, measure, subset)):
         estimate = f"{signed(fit['coefficient'], '.3g')} ({span(fit, '.2g')})"
-        return (
-            f"{text}slope {estimate} on log frequency, R² = {fit['r2']:.3f}, {p_value(row['p'])}."
-        )
+        evidence = f"R² = {fit['r2']:.3f}, {p_value(row['p'])}"
+        return f"{text}slope {estimate} on log frequency, {evidence}."
     how = "with both logged" if log_y else f"with {'log ' * log_x}{name}"
     text += f"r = {signed(row['r'], '.2f')} {how}, {p_value(row['p'])}"
     if log_x and (raw := audit.row("correlations", **place, scale="raw")):

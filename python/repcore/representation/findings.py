@@ -41,10 +41,8 @@ def column_findings(audit: ModelAudit, column: str) -> Iterator[str]:
         mean = with_span(row, "mean", audit.column(column).spec(of_means=True))
         yield f"The mean {label} of {names_in(ALL, row['n'])} is {mean}."
     if fit := slope(audit, column, subset):
-        rarer, among = (
-            (f"have a higher {label}", f"have a lower {label}"),
-            names_in(subset, fit["n"]),
-        )
+        rarer = f"have a higher {label}", f"have a lower {label}"
+        among = names_in(subset, fit["n"])
         yield frequency_link(fit, rarer, f"{capitalised(label)} shows", f" among {among}")
 
 
@@ -71,10 +69,8 @@ def _frequencies(audit: ModelAudit, _: int) -> Iterator[str]:
             "come from the model's training data."
         )
     else:
-        yield (
-            "No frequencies are known, so nothing is regressed on them. Give a corpus, or a "
-            "frequency column."
-        )
+        advice = "Give a corpus, or a frequency column."
+        yield f"No frequencies are known, so nothing is regressed on them. {advice}"
 
 
 def _language(audit: ModelAudit, _: int) -> Iterator[str]:
@@ -111,10 +107,8 @@ def _too_few_sentences(audit: ModelAudit, most: int) -> Iterator[str]:
 
 def _ambiguous(audit: ModelAudit, most: int) -> Iterator[str]:
     if names := _having(audit, "ambiguous")["entity"].to_pylist():
-        yield (
-            "Ambiguous names, whose counts, sentences and vectors mix in other meanings: "
-            f"{listed(names, most)}."
-        )
+        some = listed(names, most)
+        yield f"Ambiguous names, whose counts, sentences and vectors mix in other meanings: {some}."
 
 
 def _aliases(audit: ModelAudit, most: int) -> Iterator[str]:

@@ -67,9 +67,8 @@ def statement(guarantee: Guarantee) -> str:
 
 
 def unjudged(guarantee: Guarantee, model: str, reason: str) -> Verdict:
-    return Verdict(
-        model, statement(guarantee), False, guarantee.limit, None, f"Not measured: {reason}."
-    )
+    found = f"Not measured: {reason}."
+    return Verdict(model, statement(guarantee), False, guarantee.limit, None, found)
 
 
 def judge(guarantee: Guarantee, audit: ModelAudit, baseline: ModelAudit | None = None) -> Verdict:
@@ -77,9 +76,8 @@ def judge(guarantee: Guarantee, audit: ModelAudit, baseline: ModelAudit | None =
     values = audit.values(guarantee.column.name)
     # A name must not escape a limit on its fall by being split.
     pieces = (baseline or audit).values(PIECES)
-    members = guarantee.members(audit.own_facts) & (
-        subsets(pieces)[guarantee.subset] | np.isnan(pieces)
-    )
+    in_subset = subsets(pieces)[guarantee.subset] | np.isnan(pieces)
+    members = guarantee.members(audit.own_facts) & in_subset
     if not members.any():
         return unjudged(guarantee, audit.model, f"it covers no {names_in(guarantee.subset)}")
     if baseline is not None:
@@ -157,9 +155,8 @@ def _groups(
     if (placed := np.isfinite(known)).sum() < FEWEST_FOR_QUARTILES:
         return {}, placed
     quartile = statistics.quantile_bins(known, QUARTILES)
-    return {
-        f"quartile {n}": np.flatnonzero(quartile == n) for n in np.unique(quartile[placed])
-    }, placed
+    groups = {f"quartile {n}": np.flatnonzero(quartile == n) for n in np.unique(quartile[placed])}
+    return groups, placed
 
 
 def _why(guarantee: Guarantee, audit: ModelAudit) -> str:

@@ -17,11 +17,8 @@ _LAST_BIN = 4
 
 def subsets(subwords: Floats) -> dict[str, Flags]:
     """The sets of names that are analysed apart."""
-    return {
-        ONE_PIECE: subwords == 1,
-        SEVERAL_PIECES: subwords > 1,
-        ALL: np.ones(len(subwords), bool),
-    }
+    every = np.ones(len(subwords), bool)
+    return {ONE_PIECE: subwords == 1, SEVERAL_PIECES: subwords > 1, ALL: every}
 
 
 def piece_bins(subwords: Floats) -> dict[str, np.ndarray]:

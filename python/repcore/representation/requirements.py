@@ -107,9 +107,8 @@ def read_requirements(source: RequirementsSource, columns: Iterable[Column]) -> 
     if len(tables) > MAX_GUARANTEES:
         _refuse(label, f"it has more guarantees than the limit of {MAX_GUARANTEES:,}")
     inherited = {key: top[key] for key in ("baseline", "baseline_model") if key in top}
-    found = (
-        [*_guarantees(label, top, measures)] if top.keys() - inherited.keys() or not tables else []
-    )
+    has_own = top.keys() - inherited.keys() or not tables
+    found = [*_guarantees(label, top, measures)] if has_own else []
     for number, table in enumerate(tables, 1):
         own = dict(table) if "baseline" in table else inherited | dict(table)
         found += _guarantees(f"{label}, guarantee {number}", own, measures)

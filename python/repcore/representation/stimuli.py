@@ -66,9 +66,7 @@ class Stimuli:
     def with_text_first(self) -> "Stimuli":
         """For a causal model's vectors, which see no context where the name comes first."""
         opens = pc.equal(self.templates["start"], 0)
-        templates = (
-            self.templates if pc.all(opens).as_py() else self.templates.filter(~opens.to_numpy())
-        )
+        templates = self.templates.filter(bool(pc.all(opens).as_py()) | ~opens.to_numpy())
         if (sentences := self.sentences) is not None:
             order = np.lexsort((sentences["start"].to_numpy() == 0, sentences["entity"].to_numpy()))
             sentences = _numbered(sentences.take(order))
@@ -76,9 +74,7 @@ class Stimuli:
 
     def with_name_late(self) -> "Stimuli":
         """For a causal model's predictions, which can use only what comes before the name."""
-        endings = zip(
-            self.prompts["text"].to_pylist(), self.prompts["end"].to_pylist(), strict=True
-        )
+        endings = zip(*self.prompts.select(["text", "end"]).to_pydict().values(), strict=True)
         last = np.array([not _WORD_CHARACTER.search(text, end) for text, end in endings], bool)
         if (sentences := self.sentences) is not None:
             after = pc.utf8_length(sentences["text"]).to_numpy() - sentences["end"].to_numpy()
@@ -95,11 +91,8 @@ def contexts(filled: pa.Table, names: Sequence[str]) -> pa.Table:
     """Filled templates as CONTEXTS, or a sample as `count` gives it, in whose order trials go."""
     row = pc.index_in(filled["entity"], pa.array(names, pa.string()))
     is_sample = "template" not in filled.column_names
-    columns = [
-        row,
-        row if is_sample else filled["template"],
-        *filled.select(CONTEXTS.names[2:]).columns,
-    ]
+    trial = row if is_sample else filled["template"]
+    columns = [row, trial, *filled.select(CONTEXTS.names[2:]).columns]
     table = pa.table(columns, CONTEXTS.names).cast(CONTEXTS)
     return _numbered(table.sort_by("entity")) if is_sample else table
 

@@ -89,9 +89,8 @@ class ScoreSuite:
         found: dict = {}
         for scorer, subjects in self._subjects.items():
             if scorer.searches == searches:
-                found.update(
-                    zip(subjects, scorer.compute(inputs, [*subjects.values()]), strict=True)
-                )
+                scores = scorer.compute(inputs, [*subjects.values()])
+                found.update(zip(subjects, scores, strict=True))
         return found
 
     def _score_one(self, scorer: Scorer, vectors: WordVectors, subject: object) -> Score:
@@ -101,9 +100,8 @@ class ScoreSuite:
 def _unseen(vectors: WordVectors, trait: Contrast, seen: Collection[str]) -> Contrast:
     find = vectors.vocabulary.find
     rows = set(map(find, seen)) - {None}
-    first, second = (
-        tuple(w for w in side if find(w) not in rows) for side in (trait.first, trait.second)
-    )
+    sides = (trait.first, trait.second)
+    first, second = (tuple(word for word in side if find(word) not in rows) for side in sides)
     if len(first + second) == len(trait.words):
         return trait
     return Contrast(f"{trait.name}, less the words that were fitted on", first, second)

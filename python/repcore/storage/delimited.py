@@ -68,9 +68,8 @@ class _Parser:
         self._quotes_are_optional = separator in ("\t", " ", NO_SEPARATOR)
         # A program quotes no text for a leading space, and dropping one would shift its spans. So
         # spaces after a separator are layout only if the first line has them too.
-        self._skips_spaces = separator == " " or (
-            not self._quotes_are_optional and f"{separator} " in first
-        )
+        is_spaced = not self._quotes_are_optional and f"{separator} " in first
+        self._skips_spaces = separator == " " or is_spaced
         mark = rf"\x{ord(separator):02x}"
         cell = rf'(?:[^"{mark}\r\n][^{mark}\r\n]*|"(?:[^"\r\n]|"")*")?'
         self._well_quoted = rf"^(?:{cell}[{mark}\r\n])*{cell}$"

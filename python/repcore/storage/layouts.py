@@ -37,11 +37,9 @@ def layout_of(
                 return number, mark, True
             if not in_prose:
                 below = [text for place, text in filled.items() if place > number]
-                return (
-                    (number, _lone_separator(below), True)
-                    if is_table
-                    else (number + 1, None, False)
-                )
+                if is_table:
+                    return number, _lone_separator(below), True
+                return number + 1, None, False
 
     def widths(mark: str) -> list[int]:
         return [len(trimmed(_split(line, mark))) for line in filled.values()]

@@ -52,10 +52,8 @@ def _check_length(path: Path, wanted: Wanted) -> None:
     """Counting lines is much quicker than parsing them."""
     rows = size = 0
     for block in text_blocks(path):
-        rows, size = (
-            rows + sum(not line.isspace() for line in block.lines()),
-            size + len(block.text),
-        )
+        rows += sum(not line.isspace() for line in block.lines())
+        size += len(block.text)
         wanted.check_size(rows, size, str(path))
 
 

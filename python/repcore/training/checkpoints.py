@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
+from transformers.modeling_utils import load_state_dict
 
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.heads import Head
@@ -80,8 +81,6 @@ def failing_as_a_write() -> Iterator[None]:
 
 def _pooler(original: Checkpoint, prefix: str) -> dict[str, torch.Tensor]:
     """A language model is loaded without its pooler, which a classifier made from it will need."""
-    from transformers.modeling_utils import load_state_dict
-
     files = original.weight_files if original.files else []
     return {
         name: tensor.float().clone()

@@ -133,11 +133,8 @@ def _compared(
         means[model] = share @ value
         sways[model] = np.bincount(documents.to_numpy(), share * (value - means[model]))
     found = {model: _estimate(means[model], sways[model]) for model in MODELS}
-    pairs = {
-        "change": (AFTER, BEFORE),
-        "control_change": (CONTROL, BEFORE),
-        "over_control": (AFTER, CONTROL),
-    }
+    pairs = {"change": (AFTER, BEFORE), "control_change": (CONTROL, BEFORE)}
+    pairs["over_control"] = (AFTER, CONTROL)
     for name, (new, old) in pairs.items():
         found[name] = _estimate(means[new] - means[old], sways[new] - sways[old])
     row: Row = {"measure": measure, "answers": int(used.sum())}

@@ -42,9 +42,8 @@ class Evaluation:
             **effects.entity_results(sentences, names),
         }
         for model in (BEFORE, AFTER):
-            columns[f"subwords_{model}"] = piece_counts(
-                self.encoders[model].checkpoint.pieces(names)
-            )
+            pieces = self.encoders[model].checkpoint.pieces(names)
+            columns[f"subwords_{model}"] = piece_counts(pieces)
             columns[f"norm_{model}"] = self._norms(model)
         entities = assemble(effects.ENTITIES, len(names), columns)
         for name in study.labels:
@@ -54,9 +53,8 @@ class Evaluation:
         # Where no control could be fitted, the original stood in for it.
         if self.encoders[effects.CONTROL] is self.encoders[BEFORE]:
             for name, table in tables.items():
-                tables[name] = effects.without_control(
-                    table, study.labels if table is entities else ()
-                )
+                users_own = study.labels if table is entities else ()
+                tables[name] = effects.without_control(table, users_own)
         return tables
 
     def _sentences(self) -> pa.Table:

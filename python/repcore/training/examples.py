@@ -8,15 +8,8 @@ import pyarrow as pa
 import torch
 
 from repcore.engine.token_encoder import TokenEncoder
+from repcore.training import queries
 from repcore.training.options import TRAINING_WORD_SENTENCES
-from repcore.training.queries import (
-    HIDDEN_SHARE,
-    OrdinaryWords,
-    hidden_tokens,
-    joined,
-    mentions,
-    owners,
-)
 from repcore.training.sample import DataSplit
 
 _WINDOW = 36
@@ -41,26 +34,26 @@ def gather(
     """`fitted` has the tokens whose rows will move. None if no sentence asks for one of them."""
     random, tokenizer = np.random.default_rng(seed), encoder.checkpoint.spans
     limit, causal = min(_WINDOW, encoder.max_tokens), encoder.mask_id is None
-    whole = mentions(tokenizer, data.named)
+    whole = queries.mentions(tokenizer, data.named)
     usable = np.flatnonzero((whole.pieces == 1) & (whole.first >= causal))
     named = tokenizer.fit(whole.take(usable), limit, causal)
     if not np.isin(named.span_ids(), fitted).any():
         return None
     plain = tokenizer.encode(data.ordinary["text"].to_pylist()[:TRAINING_WORD_SENTENCES])
     rivals = _rivals(encoder, fitted)
-    ordinary = OrdinaryWords(tokenizer, np.append(whole.ids, plain.ids), names)
+    ordinary = queries.OrdinaryWords(tokenizer, np.append(whole.ids, plain.ids), names)
     # Beside a name, a word is likeliest to lose to another name, so most are hidden there.
     has_rival = rivals[whole.ids] & ordinary.flags(whole)
     lots = random.random(len(whole))
-    lots[np.unique(owners(whole)[has_rival])] /= _RIVALS_FAVOURED
+    lots[np.unique(queries.owners(whole)[has_rival])] /= _RIVALS_FAVOURED
     shown = whole.take(np.argsort(lots)[: 3 * TRAINING_WORD_SENTENCES - len(plain)])
-    spans = joined([named, *(tokenizer.fit(each, limit, False) for each in (shown, plain))])
+    spans = queries.joined([named, *(tokenizer.fit(each, limit, False) for each in (shown, plain))])
 
-    sentence, name_places = owners(spans), named.offsets[:-1] + named.first
+    sentence, name_places = queries.owners(spans), named.offsets[:-1] + named.first
     is_rival = rivals[spans.ids]
     # A sentence's first word, such as "It", often stands where a name could.
     is_rival[spans.offsets[:-1] + tokenizer.leading] = True
-    chances = np.where(is_rival, _RIVALS_HIDDEN, HIDDEN_SHARE)
+    chances = np.where(is_rival, _RIVALS_HIDDEN, queries.HIDDEN_SHARE)
     beside = slice(0, len(named.ids))
     distance = np.abs(np.arange(beside.stop) - name_places[sentence[beside]])
     chances[beside] = _HIDDEN_BESIDE * ((distance >= _LEAST_DISTANCE) & ~is_rival[beside])
@@ -70,11 +63,11 @@ def gather(
     rival, rival_share = is_rival[words], is_rival[is_word].mean() if is_word.any() else 0
     word_weights = np.where(rival, rival_share, 1 - rival_share) / np.bincount(rival)[rival * 1]
 
-    queries = hidden_tokens(spans, np.append(name_places, words), encoder.mask_id)
+    hidden = queries.hidden_tokens(spans, np.append(name_places, words), encoder.mask_id)
     return HeadExamples(
-        encoder.head_inputs(queries.spans, queries.asked, "Reading"),
-        queries.asked,
-        np.arange(len(queries.asked)) < len(usable),
+        encoder.head_inputs(hidden.spans, hidden.asked, "Reading"),
+        hidden.asked,
+        np.arange(len(hidden.asked)) < len(usable),
         np.append(_by_document(data.named.take(usable)), word_weights),
     )
 

@@ -90,9 +90,8 @@ class InputFitter:
         ids, present = self.model.tensors(*padded(spans, self.vocabulary.spans.pad_id))
         forward = partial(self.model.network.base_model, ids, attention_mask=present.long())
         with self.model.mixed_precision():
-            [states] = (
-                outputs_of(self._layer, forward, lambda x: x) if self._layer else forward()[:1]
-            )
+            layer = self._layer
+            [states] = outputs_of(layer, forward, lambda x: x) if layer else forward()[:1]
         return states[:, : ids.shape[1]][present].float()
 
     @cached_property

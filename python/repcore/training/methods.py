@@ -147,9 +147,8 @@ class Repairer:
             control = outputs.biases_only() if outputs else None
         state_file = trainer.state_file(folder, self.checkpoint.digest) if folder else None
         losses = trainer.train(state_file)
-        return RepairRun(
-            vocabulary, DataSplit(used.named, ordinary), control, None, losses, state_file
-        )
+        data = DataSplit(used.named, ordinary)
+        return RepairRun(vocabulary, data, control, None, losses, state_file)
 
     def _output_fitter(
         self, vocabulary: ExtendedVocabulary, data: DataSplit, frequencies: NameFrequencies

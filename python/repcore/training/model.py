@@ -44,7 +44,8 @@ class TrainableModel:
         with reading(checkpoint.name, "layers"):
             self.trace = trace_model(network, ids, with_head=True)
             whole, cut = (
-                network.base_model(each)[0][0, ids.shape[1] - 2] for each in (ids, ids[:, :-1])
+                network.base_model(ids)[0][0, -2],
+                network.base_model(ids[:, :-1])[0][0, -1],
             )
         looks_ahead = causal and (whole - cut).norm() > _TOLERANCE * whole.norm()
         refuse_if(looks_ahead, "it is a decoder whose tokens see those after them")
@@ -60,10 +61,9 @@ class TrainableModel:
 
     def mixed_precision(self) -> torch.autocast:
         """bf16 where it is fast. Small gradients would vanish in fp16."""
+        is_fast = fast_dtype(self.device) is not None
         if self.device.type == "cuda":
             is_fast = torch.cuda.get_device_capability(self.device) >= (8, 0)
-        else:
-            is_fast = fast_dtype(self.device) is not None
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self._reduced and is_fast)
 
 

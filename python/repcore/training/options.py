@@ -98,9 +98,8 @@ class RepairOptions:
     def to_sample(self, chosen: int) -> tuple[int, int]:
         """How many sentences to draw for each name, and of none, so that both splits fill."""
         mixed = self.pretraining().ordinary_sentences(chosen * self.most_sentences)
-        ordinary = _enough_for(
-            max(min(mixed, MAX_SENTENCES), TRAINING_WORD_SENTENCES), TEST_WORD_SENTENCES
-        )
+        to_train_on = max(min(mixed, MAX_SENTENCES), TRAINING_WORD_SENTENCES)
+        ordinary = _enough_for(to_train_on, TEST_WORD_SENTENCES)
         return _enough_for(self.most_sentences, self.test_sentences), ordinary
 
     def in_effect(self) -> dict[str, object]:

@@ -63,11 +63,8 @@ def split(
         named = named.filter(pc.greater(named["start"], 0))
     tables = (named, counts.ordinary.select(["text", "document"]))
     held = [_is_held_out(table["document"], seed, trained_on) for table in tables]
-    training, test = (
-        DataSplit(*(table.filter(flags == side) for table, flags in zip(tables, held, strict=True)))
-        for side in (False, True)
-    )
-    return training, test
+    training = DataSplit(*(table.filter(~flags) for table, flags in zip(tables, held, strict=True)))
+    return training, DataSplit(*map(pa.Table.filter, tables, held))
 
 
 def _is_held_out(documents: pa.ChunkedArray, seed: int, trained_on: Collection[str]) -> np.ndarray:

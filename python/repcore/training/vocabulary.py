@@ -52,9 +52,8 @@ class ExtendedVocabulary:
         first = len(checkpoint.tokenizer)
         if failed := [name for name in split if len(tokens[name]) != 1 or tokens[name][0] < first]:
             raise _unsuited(checkpoint, f"it cannot make one token of {listed(failed)}")
-        replaced = {
-            tokens[name][0]: ids for name, ids in zip(split, _with_space(old, split), strict=True)
-        }
+        spaced = zip(split, _with_space(old, split), strict=True)
+        replaced = {tokens[name][0]: ids for name, ids in spaced}
         result = cls(tokenizer, new, dict(sorted(replaced.items())))
         encoded = new.encode(texts)
         changed = ~result.holds_new(encoded) & ~result.agrees(encoded, old.encode(texts))
@@ -167,9 +166,7 @@ def _unmarked(backend: Tokenizer) -> tuple[Tokenizer, list[str]]:
         definition["normalizer"]["normalizers"] = kept
         definition["pre_tokenizer"]["pretokenizers"].pop()
         added = definition["added_tokens"]
-        served = [
-            token["content"] for token in added if token["single_word"] and not token["special"]
-        ]
+        served = [each["content"] for each in added if each["single_word"] and not each["special"]]
     return Tokenizer.from_str(json.dumps(definition)), served
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from repcore import _core
-from repcore.threads import thread_budget
+from repcore.options import thread_budget
 from repcore.vectors.buffers import as_arrow, as_numpy
 from repcore.vectors.transform import Transform, core_arrays
 from repcore.vectors.words import WordVectors

@@ -19,9 +19,8 @@ def as_matrix(rows: ArrayLike) -> Matrix:
     except (TypeError, ValueError) as error:
         raise InputError(f"the vectors are not a matrix of numbers: {error}") from error
     if matrix.ndim != 2 or not matrix.shape[1]:
-        raise InputError(
-            f"the vectors must be a matrix, a vector a row, not of shape {matrix.shape}"
-        )
+        cause = f"the vectors must be a matrix, a vector a row, not of shape {matrix.shape}"
+        raise InputError(cause)
     return matrix
 
 

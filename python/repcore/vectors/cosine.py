@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from repcore import _core
-from repcore.threads import thread_budget
+from repcore.options import thread_budget
 from repcore.vectors.buffers import Matrix, as_arrow, as_matrix, as_numpy
 
 

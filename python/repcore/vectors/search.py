@@ -12,7 +12,7 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from repcore.threads import thread_budget
+from repcore.options import thread_budget
 from repcore.vectors.buffers import Matrix, as_matrix
 from repcore.vectors.cosine import unit_rows
 

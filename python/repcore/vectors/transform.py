@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike
 
 from repcore import _core
 from repcore.errors import InputError
-from repcore.options import check_choice
+from repcore.options import check_choice, thread_budget
 from repcore.statistics import Floats
 from repcore.storage.outputs import PathLike, whole_file
 from repcore.storage.results import Document
-from repcore.threads import thread_budget
 from repcore.vectors.buffers import Matrix, as_arrow, as_matrix
 from repcore.vectors.cosine import unit_rows
 from repcore.vectors.space import Space

@@ -14,10 +14,10 @@ from numpy.typing import ArrayLike
 
 from repcore import _core
 from repcore.errors import InputError, RepcoreError
+from repcore.options import thread_budget
 from repcore.progress import notice
 from repcore.storage.files import table_ending
 from repcore.storage.outputs import PathLike
-from repcore.threads import thread_budget
 from repcore.vectors.buffers import Matrix, as_matrix
 from repcore.vectors.cosine import row_norms
 from repcore.vectors.files import Format, parse_vectors, write_vectors

@@ -25,14 +25,13 @@ from repcore.execution.tasks import Executor, Slot
 from repcore.lexicon.entities import EntitySource, load_entities
 from repcore.lexicon.wordlists import Contrasts
 from repcore.models.base import Capability
-from repcore.options import RunAndCorpusKeywords, check_seed, split_options
+from repcore.options import RunAndCorpusKeywords, check_seed, split_options, thread_budget
 from repcore.progress import notice
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.requirements import RequirementsSource, read_requirements
 from repcore.storage.cache import Cache, versions
 from repcore.storage.outputs import PathLike
 from repcore.storage.tables import TableSource
-from repcore.threads import thread_budget
 from repcore.wording import listed
 from repcore.workflows.counting import count_with
 from repcore.workflows.counting_parts import CountRunner
@@ -147,18 +146,12 @@ def audit(
     record["failures"] = scheduler.failures
     if all(model.location for model in named.values()):
         sources: dict[str, object] = {"corpus": corpus, "entities": entities}
-        sources |= {
-            "templates": templates,
-            "prompts": prompts,
-            "poles": poles,
-            "tokenizer": tokenizer,
-        }
+        sources.update(templates=templates, prompts=prompts, poles=poles, tokenizer=tokenizer)
         given = {option: as_paths(source) for option, source in sources.items()}
         given["question"] = [questions] if isinstance(questions, str) else list(questions)
         pins = [pinned(each.about["name"], each.about["revision"]) for each in audits]
-        record["command"] = command(
-            "audit", pins, given | {"no_stereotypes": not stereotypes} | settings
-        )
+        flags = given | {"no_stereotypes": not stereotypes} | settings
+        record["command"] = command("audit", pins, flags)
     if gate:
         record["guarantees"] = list(gate.verdicts(audits))
     return Audit(audits, record)

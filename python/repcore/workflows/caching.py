@@ -76,9 +76,7 @@ def summary(entries: pa.Table, in_full: bool) -> list[Block]:
 def _table(items: list[Stored]) -> pa.Table:
     items = sorted(items, key=lambda item: item.used, reverse=True)
     rows = [(i.kind, _encodable(i.label), i.size, i.used, _encodable(str(i.path))) for i in items]
-    return (
-        pa.table(list(zip(*rows, strict=True)), schema=_SCHEMA) if rows else _SCHEMA.empty_table()
-    )
+    return pa.Table.from_pylist([dict(zip(_SCHEMA.names, r, strict=True)) for r in rows], _SCHEMA)
 
 
 def _encodable(text: str) -> str:

@@ -121,9 +121,10 @@ class WordEmbedder:
         for start in range(0, len(missing), step):
             some = missing[start : start + step]
             spans = pa.Table.from_pylist([t.around(word) for word in some for t in self.templates])
-            matrix = self._encoder.vectors(
-                spans, layers=self.space.layers, description="Embedding words"
-            )["mean"]
+            layers = self.space.layers
+            matrix = self._encoder.vectors(spans, layers=layers, description="Embedding words")[
+                "mean"
+            ]
             means = matrix.reshape(len(some), len(self.templates), -1).mean(axis=1)
             self._vectors.update(zip(some, means, strict=True))
         return np.array([self._vectors[word] for word in words])

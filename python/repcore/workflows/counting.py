@@ -16,14 +16,13 @@ from repcore.corpus.sources import CorpusSource, Sources, gather
 from repcore.errors import InputError
 from repcore.execution.cluster import Cluster
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
-from repcore.options import CorpusKeywords, CorpusOptions
+from repcore.options import CorpusKeywords, CorpusOptions, thread_budget
 from repcore.progress import notice
 from repcore.report.blocks import Block, Note, Table
 from repcore.report.page import Page, Section
 from repcore.report.result import Result
 from repcore.storage.cache import Cache
 from repcore.storage.outputs import PathLike
-from repcore.threads import thread_budget
 from repcore.wording import counted
 from repcore.workflows.counting_parts import CountRunner
 

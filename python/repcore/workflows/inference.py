@@ -54,9 +54,8 @@ def predict_file(model: str, source: Path, output: Path, engine: RunOptions) -> 
             yield table
 
     rows, ran = _run(model, source, output, engine, predict, hidden=True)
-    return (
-        f"Predicted {counted(rows, 'row')} ({ran}) into {output}: {correct:,} of {scored:,} correct"
-    )
+    outcome = f"{correct:,} of {scored:,} correct"
+    return f"Predicted {counted(rows, 'row')} ({ran}) into {output}: {outcome}"
 
 
 def rank_entities(

@@ -21,14 +21,13 @@ from repcore.errors import InputError
 from repcore.lexicon.entities import EntitySet, EntitySource, load_entities
 from repcore.measures import audit_schema
 from repcore.models.training_documents import trained_on, write_documents
-from repcore.options import RunAndCorpusKeywords, split_options
+from repcore.options import RunAndCorpusKeywords, split_options, thread_budget
 from repcore.progress import notice
 from repcore.representation.stimuli import FEWEST_SENTENCES
 from repcore.representation.study import describe_entities
 from repcore.storage.arrays import floats
 from repcore.storage.cache import Cache, versions
 from repcore.storage.outputs import PathLike
-from repcore.threads import thread_budget
 from repcore.training.effects import AFTER, ENTITIES
 from repcore.training.options import Method, RepairOptions
 from repcore.training.record import OriginalModel, RepairRecord, SplitRecord
@@ -116,9 +115,7 @@ def repair(
 
         frequencies = NameFrequencies.of(floats(facts, "frequency"), counts)
         run = repairer.train(training, frequencies, folder)
-        folder = folder or Path(
-            temporary.enter_context(TemporaryDirectory(prefix="repcore-repair-"))
-        )
+        folder = folder or Path(temporary.enter_context(TemporaryDirectory("", "repcore-repair-")))
         with Repair.layout.writing(folder) as draft:
             encoders = repairer.save(run, draft.folder)
             write_documents(draft.folder, run.used.documents() | earlier)

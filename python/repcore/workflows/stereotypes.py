@@ -11,10 +11,9 @@ from repcore.options import check_seed
 from repcore.stereotypes.comparison import CONTROL_SEARCHES, run_comparison
 from repcore.stereotypes.plans import DebiasingPlan
 from repcore.stereotypes.report.scores import ScoringFacts
-from repcore.stereotypes.score_tables import change_table, score_table
 from repcore.stereotypes.scores.base import ScoreInputs
 from repcore.stereotypes.suite import ScoreSuite
-from repcore.stereotypes.verdicts import comparison_tables
+from repcore.stereotypes.tables import change_table, comparison_tables, score_table
 from repcore.storage.outputs import PathLike, check_output_file
 from repcore.vectors.files import Format, check_writable, output_format
 from repcore.vectors.transform import Transform
@@ -156,8 +155,9 @@ def _as_axes(axes: ContrastSource | Sequence[ContrastSource]) -> list[ContrastSo
 def _facts(inputs: ScoreInputs, **settings: str | int) -> ScoringFacts:
     vectors = inputs.vectors
     settings |= {"seed": inputs.seed, "repcore": str(repcore.__version__)}
+    words, dimensions = vectors.matrix.shape
     facts = ScoringFacts(
-        vectors=vectors.name, words=len(vectors), dimensions=vectors.dimension, settings=settings
+        vectors=vectors.name, words=words, dimensions=dimensions, settings=settings
     )
     if vectors.templates:
         facts.update({"contextual": str(vectors.space), "templates": vectors.templates})

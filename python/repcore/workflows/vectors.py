@@ -17,10 +17,9 @@ from repcore.errors import InputError
 from repcore.lexicon.benchmarks import Benchmark, Benchmarks, load_benchmarks
 from repcore.lexicon.contrasts import Contrast
 from repcore.lexicon.wordlists import Contrasts, WordLists, word_lists
-from repcore.options import RunKeywords, RunOptions
+from repcore.options import RunKeywords, RunOptions, thread_budget
 from repcore.storage.files import table_ending
 from repcore.storage.tables import ArrowStream
-from repcore.threads import thread_budget
 from repcore.vectors.files import FORMATS
 from repcore.vectors.search import approximately_nearest, nearest, without_own_row
 from repcore.vectors.space import Space
@@ -157,13 +156,10 @@ def neighbors(
     hits = search(loaded.matrix, loaded.matrix[rows], top + 1, threads)
     cosines, found = without_own_row(*hits, rows)
     query, rank = np.nonzero(found >= 0)
-    columns = {
-        "word": pa.array([asked[at] for at in query], pa.string()),
-        "rank": rank + 1,
-        "neighbor": pa.array([loaded.words[row] for row in found[query, rank]], pa.string()),
-        "cosine": cosines[query, rank].clip(-1, 1),
-    }
-    return pa.table(columns)
+    word = pa.array([asked[at] for at in query], pa.string())
+    neighbor = pa.array([loaded.words[row] for row in found[query, rank]], pa.string())
+    cosine = cosines[query, rank].clip(-1, 1)
+    return pa.table({"word": word, "rank": rank + 1, "neighbor": neighbor, "cosine": cosine})
 
 
 def _is_vector_file(source: str | os.PathLike[str]) -> bool:
@@ -172,11 +168,8 @@ def _is_vector_file(source: str | os.PathLike[str]) -> bool:
     if path.exists():
         return not path.is_dir()
     is_name = isinstance(source, str) and _MODEL_NAME.fullmatch(source)
-    if (
-        not is_name
-        or table_ending(path) in _FILE_ENDINGS
-        or table_ending(path) != path.suffix.lower()
-    ):
+    ending = table_ending(path)
+    if not is_name or ending in _FILE_ENDINGS or ending != path.suffix.lower():
         raise InputError(f"{source}: no such file")
     return False
 

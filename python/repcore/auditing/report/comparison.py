@@ -104,9 +104,8 @@ def headlines(comparison: ModelComparison) -> Iterator[str]:
         parts = []
         for measure in (c.name for c in comparison.leading[::-1] if not c.scale_varies):
             for row in where(rows, measure=measure).to_pylist()[-1:]:
-                names = counted(row["n"], "name") + f" that are {SHARED}" * (
-                    row["subset"] == SHARED
-                )
+                names = counted(row["n"], "name")
+                names += f" that are {SHARED}" if row["subset"] == SHARED else ""
                 change = f"{audit.label(measure)} of {_change(comparison, row)}"
                 if row["better"] or row["worse"] or measure != PIECES:
                     parts.append(f"a change in mean {change} over {names}")
@@ -148,9 +147,8 @@ def worse_blocks(comparison: ModelComparison) -> Iterator[Block]:
     for name, caption in tables.items():
         if len(table := comparison.tables[name]):
             caption += f" (the last {MOST_ROWS:,} of {len(table):,})" * (len(table) > MOST_ROWS)
-            rows = [
-                row | _cells(comparison.baseline, row) for row in table[-MOST_ROWS:].to_pylist()
-            ]
+            latest = table[-MOST_ROWS:].to_pylist()
+            rows = [row | _cells(comparison.baseline, row) for row in latest]
             labels = {"entity": "name", "baseline": "best in", "change": "change, 95% interval"}
             keys = f"model entity measure {'baseline' * (name == 'setbacks')} before after change"
             yield Table(rows, caption, labels, keys=keys)

@@ -22,11 +22,8 @@ _REMARKED = ["entity", "unknown", "sentences", "ambiguous", "commoner_alias"]
 def worst_served_blocks(audit: ModelAudit) -> Iterator[Block]:
     if not len(worst := worst_served(audit.entities, _WORST)):
         return
-    criteria = [
-        c.in_shortfall
-        for c in audit.schema.primary
-        if c.in_shortfall and (c.name == PIECES or audit.fullest(c.name))
-    ]
+    measured = (c for c in audit.schema.primary if c.name == PIECES or audit.fullest(c.name))
+    criteria = [column.in_shortfall for column in measured if column.in_shortfall]
     mean = "mean percentile" if len(criteria) > 1 else "percentile"
     yield f"A name's shortfall is its {mean} in {listed(criteria)}: 1 is the worst served."
     leading = [column.name for column in audit.leading if column.name != PIECES]
@@ -54,11 +51,8 @@ def all_entities_blocks(audit: ModelAudit) -> Iterator[Block]:
             columns.append(PIECES)
         if any(map(audit.has, columns)):
             yield entity_table(audit, rows, columns, caption)
-    remarks = [
-        {"name": row["entity"], "remarks": remark}
-        for row in rows.select(_REMARKED).to_pylist()
-        if (remark := _remark(row))
-    ]
+    remarked = ((row["entity"], _remark(row)) for row in rows.select(_REMARKED).to_pylist())
+    remarks = [{"name": name, "remarks": remark} for name, remark in remarked if remark]
     if remarks:
         yield Table(remarks, "Flagged names")
 

@@ -66,9 +66,8 @@ def _each_name(run: TrainingRun, measure: str, values: Floats) -> Chart:
     chart = _over_steps(run, measure, series, title, caption)
     *faint, picked = chart.figure["data"]
     for trace in chart.figure["data"]:
-        trace.update(
-            showlegend=False, hovertemplate="<b>%{fullData.name}</b><br>%{x}: %{y}<extra></extra>"
-        )
+        on_hover = "<b>%{fullData.name}</b><br>%{x}: %{y}<extra></extra>"
+        trace.update(showlegend=False, hovertemplate=on_hover)
     for trace in faint:
         trace.update(mode="lines", line={"color": "rgba(85,85,85,0.18)", "width": 1})
     picked.update(line={"color": charts.COLOURS[1], "width": 3})
@@ -87,9 +86,8 @@ def _listed(run: TrainingRun, measure: str, values: Floats) -> Table:
         {"name": first.names[row]} | {step: float(values[row, at]) for step, at in steps.items()}
         for row in _worst_first(run, measure, values)[:_MOST_NAMES_LISTED]
     ]
-    some = (
-        f"{len(shown)} of {len(run.steps):,} steps" if len(shown) < len(run.steps) else "each step"
-    )
+    some = f"{len(shown)} of {len(run.steps):,} steps"
+    some = some if len(shown) < len(run.steps) else "each step"
     caption = f"{capitalised(first.label(measure))} at {some}"
     return Table(rows, caption, formats=dict.fromkeys(steps, first.column(measure).spec()))
 

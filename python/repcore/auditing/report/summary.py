@@ -20,11 +20,8 @@ from repcore.wording import capitalised, counted, listed, with_span
 
 # The broken guarantees that a terminal spells out. The page and summary.json have all.
 _MOST_IN_WORDS = 20
-
-_NAMES_LISTED = 5
 _MODELS_IN_WORDS = 3
-
-_NAMES_ON_A_CARD = 10
+_NAMES_LISTED, _NAMES_ON_A_CARD = 5, 10
 
 
 def measures_of(*audits: ModelAudit) -> list[Measure]:
@@ -85,23 +82,18 @@ def tally(verdicts: Sequence[Verdict]) -> str:
     broken = [verdict for verdict in verdicts if not verdict.passed]
     models = len({verdict.model for verdict in verdicts})
     checks = counted(len(verdicts), "check") + (f" on {models:,} models" if models > 1 else "")
-    return (
-        f"Guarantees: {len(broken):,} of {checks} failed."
-        if broken
-        else f"Guarantees: {checks} passed, and none failed."
-    )
+    if broken:
+        return f"Guarantees: {len(broken):,} of {checks} failed."
+    return f"Guarantees: {checks} passed, and none failed."
 
 
 def verdict_table(verdicts: Sequence[Verdict], with_model: bool = True) -> Table:
     """Those that failed come first."""
-    return Table(
-        [
-            {"verdict": "passed" if verdict.passed else "FAILED"}
-            | ({"model": verdict.model} if with_model else {})
-            | {"guarantee": verdict.guarantee, "found": verdict.reason}
-            for verdict in sorted(verdicts, key=lambda verdict: verdict.passed)
-        ]
-    )
+    rows = [
+        vars(each) | {"verdict": "passed" if each.passed else "FAILED", "found": each.reason}
+        for each in sorted(verdicts, key=lambda verdict: verdict.passed)
+    ]
+    return Table(rows, keys=f"verdict {'model' * with_model} guarantee found")
 
 
 def verdict_blocks(outcome: Outcome) -> Iterator[Block]:
@@ -117,9 +109,7 @@ def failure_blocks(outcome: Outcome) -> Iterator[Block]:
 def closing_words(outcome: Outcome) -> Iterator[Block]:
     """For a terminal, where long reasons do not fit a table."""
     if outcome.failures:
-        yield Findings(
-            [f"No results for {model}: {why}" for model, why in outcome.failures.items()]
-        )
+        yield Findings([f"No results for {name}: {why}" for name, why in outcome.failures.items()])
     if not outcome.verdicts:
         return
     yield tally(outcome.verdicts)
@@ -176,9 +166,8 @@ def _card_blocks(audit: ModelAudit, outcome: Outcome, record: AuditRecord) -> It
     if verdicts := [verdict for verdict in outcome.verdicts if verdict.model == audit.model]:
         yield tally(verdicts)
         yield verdict_table(verdicts, with_model=False)
-    yield from map(
-        Note, input_caveats(audit, _NAMES_ON_A_CARD) + model_caveats(audit, _NAMES_ON_A_CARD)
-    )
+    for caveats in (input_caveats, model_caveats):
+        yield from map(Note, caveats(audit, _NAMES_ON_A_CARD))
     facts = {
         "Revision": audit.about.get("revision"),
         "Weights (SHA-256)": audit.about.get("digest"),

@@ -96,9 +96,7 @@ class Distinctiveness(Measure):
             "rule out differences in how the names are written about. Cosine scales differ between "
             "models, so compare z-scores across them."
         )
-        main = next(
-            name for name, prefix in PREFIXES.items() if f"{prefix}similarity" == similarity
-        )
+        main = next(name for name in PREFIXES if f"{PREFIXES[name]}similarity" == similarity)
         for context, prefix in PREFIXES.items():
             measure = f"{prefix}similarity"
             title = f"Similarity in {CONTEXTS[context]} against frequency"
@@ -159,10 +157,7 @@ def _norms(audit: ModelAudit) -> Iterator[Block]:
     if (norm := audit.fullest("norm")) is None:
         return
     measures = {POOLINGS[pooling]: norm + suffix for pooling, suffix in SUFFIXES.items()}
-    means = {
-        name: audit.rows("strata", measure=measure, by="subwords")
-        for name, measure in measures.items()
-    }
+    means = {n: audit.rows("strata", measure=m, by="subwords") for n, m in measures.items()}
     bins = next(iter(means.values()))
     if len(bins) < 2:
         return
@@ -238,9 +233,8 @@ def _contrasts(audit: ModelAudit, by: str, first: str, second: str) -> Iterator[
         caption = f"Mean cosine inside two groups: {first} against {second}"
         labels = {"subset": "names", "first": first, "second": second, "interval": "95% interval"}
         formats = dict.fromkeys(labels, ".3f") | {"difference": "+.3f", "p": ".4f"}
-        keys = (
-            "subset " * (by == "frequency") + "context pooling first second difference interval p"
-        )
+        keys = "context pooling first second difference interval p"
+        keys = f"subset {keys}" if by == "frequency" else keys
         yield Table(rows, caption, labels, formats, keys)
 
 
@@ -252,6 +246,5 @@ def _groups(audit: ModelAudit, context: str) -> Iterator[Block]:
     text = Captions(
         title="Similarity inside each", caption=caption, y_title=_INSIDE, y_format=".3f"
     )
-    return of_groups(
-        audit, "cohesion", "similarity", {"context": context, "pooling": "mean"}, **text
-    )
+    place = {"context": context, "pooling": "mean"}
+    return of_groups(audit, "cohesion", "similarity", place, **text)

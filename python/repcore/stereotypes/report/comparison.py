@@ -12,8 +12,8 @@ from repcore.stereotypes import debiasers
 from repcore.stereotypes.report.scores import ScoringFacts, meanings, rows_of, settings_section
 from repcore.stereotypes.scores import scorers
 from repcore.stereotypes.scores.base import UTILITY, Kind, Scorer
+from repcore.stereotypes.tables import judged_scorers
 from repcore.stereotypes.treatments import DEFAULT, ORIGINAL
-from repcore.stereotypes.verdicts import judged_scorers
 from repcore.storage.arrays import Row
 
 _INTERVALS = "Each cell is the mean over the runs ± half of its 95 % interval."

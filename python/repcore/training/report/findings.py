@@ -60,10 +60,8 @@ def _accuracy(view: RepairView) -> Iterator[str]:
             elif row["group"] in ("1", BY_FREQUENCY, CHOSEN, OTHERS):
                 yield _moved(view, row)
     for row in view.rows(SHARE, subset=view.subset, group=CHOSEN):
-        yield (
-            f"The chosen names were {row['before']:.1%} of the names predicted, and are now "
-            f"{row['after']:.1%}."
-        )
+        before, after = f"{row['before']:.1%}", f"{row['after']:.1%}"
+        yield f"The chosen names were {before} of the names predicted, and are now {after}."
 
 
 def _control(row: Row) -> str:

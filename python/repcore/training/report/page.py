@@ -129,10 +129,8 @@ def _predicted(view: RepairView) -> Iterator[Block]:
         found = correlation((logged(x) if log_x else x)[counted_in], y[counted_in])
         caption = "Weighted as if every name had equally many sentences."
         if found:
-            caption += (
-                f" Over {SUBSETS[view.subset]}, r = {signed(found.r, '.2f')} with "
-                f"{'log ' * log_x}{label}."
-            )
+            against = "log " * log_x + label
+            caption += f" Over {SUBSETS[view.subset]}, r = {signed(found.r, '.2f')} with {against}."
         yield charts.scatter(
             x,
             y,
@@ -188,14 +186,9 @@ def _loss(view: RepairView) -> Iterator[Block]:
 
 def _names(view: RepairView) -> Table:
     change = 100 * (view.values("accuracy_after") - view.values("accuracy_before"))
-    labels = {
-        "entity": "name",
-        "subwords_before": "pieces before",
-        "subwords_after": "pieces after",
-        "training_sentences": "trained on",
-        "test_sentences": "tested on",
-        **{f"accuracy_{model}": name for model, name in _MODEL_NAMES.items()},
-    }
+    labels = {"entity": "name"} | {f"subwords_{each}": f"pieces {each}" for each in (BEFORE, AFTER)}
+    labels |= {"training_sentences": "trained on", "test_sentences": "tested on"}
+    labels |= {f"accuracy_{model}": name for model, name in _MODEL_NAMES.items()}
     table = view.entities.select(list(labels)).append_column("change", [change])
     formats = {f"accuracy_{model}": ".0%" for model in MODELS} | {"change": "+.0f"}
     caption = "Accuracy, the greatest losses first. One name's few sentences leave much to chance"

@@ -8,19 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.representation.model_audit import Study
-from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, names_in
 from repcore.statistics import QUARTILE_NAMES
 from repcore.storage.arrays import Row, floats, where
 from repcore.training.effects import ACCURACY, EQUALLY, ORDINARY
 from repcore.training.record import RepairRecord
 from repcore.wording import with_span
 
-SUBSETS = {
-    ALL: "all names",
-    ONE_PIECE: "one-piece names",
-    SEVERAL_PIECES: "several-piece names",
-    ORDINARY: ORDINARY,
-}
+SUBSETS = {ALL: "all names", ORDINARY: ORDINARY}
+SUBSETS |= {subset: names_in(subset) for subset in (ONE_PIECE, SEVERAL_PIECES)}
 
 
 @dataclass(frozen=True)

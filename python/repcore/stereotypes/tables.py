@@ -1,6 +1,7 @@
-"""A comparison's outcomes as tables: each run, means with intervals, and method against control."""
+"""Scores as tables: of one set of vectors, before and after a transform, and of a comparison."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,8 +10,13 @@ from repcore import statistics
 from repcore.stereotypes.comparison import Outcomes
 from repcore.stereotypes.scores import scorers
 from repcore.stereotypes.scores.base import Scorer
+from repcore.stereotypes.suite import Scores
 from repcore.stereotypes.treatments import ORIGINAL, Treatment
 from repcore.storage.arrays import Row, from_rows, schema_of
+
+_COVERAGE = {"found": pa.int64(), "total": pa.int64(), "dropped": pa.list_(pa.string())}
+_NAMES_AND_VALUES = schema_of(text="score subject", real="value p_value coverage")
+SCORES = pa.schema([*_NAMES_AND_VALUES, *_COVERAGE.items(), ("note", pa.string())])
 
 _KEY = [*schema_of("treatment method axes control score subject"), ("held_out", pa.bool_())]
 RUNS = pa.schema([*_KEY, ("run", pa.int64()), ("value", pa.float64())])
@@ -19,6 +25,38 @@ MEANS = pa.schema(
 )
 _LEAD = schema_of("rival", real="original value rival_value lead low high")
 VERDICTS = pa.schema([*_KEY[:5], ("groups", pa.list_(pa.string())), *_LEAD, ("beats", pa.bool_())])
+
+
+def score_table(scores: Scores) -> pa.Table:
+    """Where the value is null, the note says why."""
+    rows = []
+    for key, score in scores.items():
+        row = key._asdict() | score._asdict() | {"coverage": score.coverage.share}
+        if score.value is not None and math.isnan(score.value):
+            row["note"] = f"{key.subject}: the cosines do not vary, so the score is undefined"
+        rows.append(row | {name: getattr(score.coverage, name) for name in _COVERAGE})
+    return from_rows(SCORES, rows)
+
+
+def change_table(
+    before: Scores, after: Scores, controls: Mapping[str, Sequence[float | None]]
+) -> pa.Table:
+    old, new, known = score_table(before), score_table(after), scorers()
+    changes = [
+        None if None in values else known[key.score].change(*values)
+        for key, *values in zip(before, *(t["value"].to_pylist() for t in (old, new)), strict=True)
+    ]
+    columns = {
+        "score": old["score"],
+        "subject": old["subject"],
+        "before": old["value"],
+        "after": new["value"],
+        "change": pa.array(changes, pa.string()),
+        **{name: pa.array(values, pa.float64()) for name, values in controls.items()},
+        "p_before": old["p_value"],
+        "p_after": new["p_value"],
+    }
+    return pa.table(columns | {name: new[name] for name in ("coverage", *_COVERAGE, "note")})
 
 
 def judged_scorers() -> list[Scorer]:

@@ -68,7 +68,7 @@ def write_stand_ins(folder, tiny_model):
     checkpoint = repcore.Checkpoint(SMALL_BERT)
     shutil.copytree(checkpoint.weight_files[0].parent, folder / "google-bert/bert-base-uncased")
     vectors = repcore.load_vectors(checkpoint)
-    narrow = vectors.with_matrix(vectors.matrix[:, :16].copy())
+    narrow = vectors._with_matrix(vectors.matrix[:, :16].copy())
     narrow.save(folder / "vectors.bin")
     narrow.save(folder / "glove.6B.300d.txt", "glove")
 

@@ -119,6 +119,7 @@ def test_cirrussearch(corpus):
     assert result.sentences["document"].to_pylist() == ["5"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "articles", "word"),
     [

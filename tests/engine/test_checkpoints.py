@@ -119,6 +119,7 @@ def test_word_embeddings_are_those_of_whole_words_in_mid_sentence(tiny_model, ar
     assert not {"##orra", "orra", "[MASK]", "<s>", ""} & set(words)
 
 
+@pytest.mark.slow
 def test_a_graph_is_exported_once_and_again_if_damaged(folder, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("REPCORE_CACHE", str(tmp_path / "cache"))
 

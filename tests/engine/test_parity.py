@@ -43,6 +43,7 @@ def test_torch(tiny_model, architecture, device):
     assert_same_vectors(encoder, plain, whole[:3] + ROWS[:3], layers=[1], pooling="last")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", list(ARCHITECTURES)[:9])
 def test_onnx(tiny_model, architecture):
     folder = tiny_model(architecture)

@@ -41,6 +41,7 @@ def test_close_calls_are_rerun(tiny_model, exact):
     assert exact.runtime["rows"].keys() == {"fp32"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [0.3, float("nan")])
 def test_a_model_that_16_bits_do_not_suit_runs_in_fp32(tiny_model, exact, size):
     encoder = with_noise(tiny_model("bert"), size)
@@ -67,6 +68,7 @@ def test_rows_that_overflow_are_rerun(tiny_model, exact):
     assert encoder.runtime["reruns"] >= 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["bert", "modernbert", "llama"])
 def test_the_hardware_s_own_16_bits_give_the_same_predictions(tiny_model, architecture, device):
     folder = tiny_model(architecture)

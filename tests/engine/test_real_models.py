@@ -10,6 +10,7 @@ from repcore import Checkpoint, Encoder
 
 pytestmark = pytest.mark.usefixtures("data")
 
+pytestmark = [pytest.mark.slow, pytest.mark.network]
 ROWS = [
     row("Paris is the capital of France.", "France"),
     row("Ghana won the match.", "Ghana"),

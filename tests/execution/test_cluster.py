@@ -20,6 +20,7 @@ NAMESPACE = ("unshare", "-n", "-p", "-f", "--kill-child", "--mount-proc")
 needs_ray = pytest.mark.skipif(find_spec("ray") is None, reason="Ray is not installed")
 
 
+@pytest.mark.slow
 @needs_ray
 def test_two_nodes_give_the_local_results_though_a_worker_is_killed(scene, can_run, tmp_path):
     if not can_run(*NAMESPACE, "ip", "link", "set", "lo", "up"):

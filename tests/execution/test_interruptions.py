@@ -65,6 +65,7 @@ def rerun(scene, monkeypatch):
     return call
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("point", KILLS)
 def test_a_killed_run_resumes(broken, rerun, point):
     folder = broken / point
@@ -74,6 +75,7 @@ def test_a_killed_run_resumes(broken, rerun, point):
     assert not list(folder.rglob("*repcore-partial*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("disk", DISKS)
 def test_a_full_disk_is_an_error_that_loses_only_time(broken, rerun, disk):
     folder = broken / disk
@@ -88,6 +90,7 @@ def test_a_full_disk_is_an_error_that_loses_only_time(broken, rerun, disk):
     assert (models > 0) == ("not cached" in log) == (disk != "no room for the report")
 
 
+@pytest.mark.slow
 def test_damaged_entries_are_made_again(rerun, tmp_path, caplog):
     assert rerun(tmp_path) == (3, 3)
     entries = repcore.cache_entries().to_pylist()
@@ -104,6 +107,7 @@ def test_damaged_entries_are_made_again(rerun, tmp_path, caplog):
     assert rerun(tmp_path) == (0, 0)
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cache(scene, tmp_path, monkeypatch):
 
     monkeypatch.setenv("REPCORE_CACHE", str(tmp_path / "cache"))

@@ -74,6 +74,7 @@ def test_a_busy_worker_ends_with_its_killed_parent(tmp_path):
         assert b"noise" in parent.communicate(timeout=60)[1]
 
 
+@pytest.mark.slow
 def test_the_command_measures_in_a_worker_and_a_rerun_imports_no_model_library(scene, tmp_path):
     script = (
         "import sys; from repcore.cli import run; status = run(sys.argv[1:]);"

@@ -139,6 +139,7 @@ setInterval(() => {
 </script>"""
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
 @pytest.mark.parametrize("packed", [False, True])
 def test_in_a_browser(tmp_path, packed):

@@ -122,6 +122,7 @@ def test_own_columns_and_flags_are_kept(result):
     assert "ambiguous: a given name" in result.report().html()
 
 
+@pytest.mark.slow
 def test_a_frequency_column_wins_over_the_corpus_and_the_reference_does_not(bert):
     own = {"name": ["Ghana", "Peru"], "frequency": [5, 0]}
     result = repcore.audit(bert, CORPUS, own, tokenization_only=True)
@@ -229,6 +230,7 @@ def test_tokenization_needs_no_weights(bert, tmp_path):
         audit(tmp_path / "model")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("corpus", [None, CORPUS, ["Nobody is named here."]])
 def test_a_handful_of_names_is_enough(bert, tmp_path, count, corpus):

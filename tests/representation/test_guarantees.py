@@ -152,6 +152,7 @@ def test_what_was_not_measured_never_passes(gate):
     assert [each.passed for each in Audit.load("out").verdicts] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_baseline_is_a_model_of_the_audit_or_a_saved_audit(gate):
     stated = "max_fall = 0\nmeasure = 'template_similarity_z'\n"
     assert gate(stated, "new", "old", "--baseline", "old", "-o", "both").status == 1

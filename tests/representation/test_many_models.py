@@ -144,6 +144,7 @@ def test_a_folder_overwritten_in_place_gives_no_stale_result(bert):
     assert before != audit("model").entities == audit("model", cache=False).entities
 
 
+@pytest.mark.slow
 def test_all_that_determines_a_result_is_in_its_key(bert, measured, monkeypatch):
     def runs(**settings):
         measured.clear()
@@ -190,6 +191,7 @@ def test_files_that_change_under_a_running_audit_are_not_cached(bert, monkeypatc
     assert not len(repcore.cache_entries())
 
 
+@pytest.mark.slow
 def test_a_model_that_fails_is_reported_and_the_others_go_on(cli, bert):
     Path(shutil.copytree(bert, "cut"), "model.safetensors").write_bytes(b"\0" * 9)
     Path("empty").mkdir()
@@ -236,6 +238,7 @@ def test_shards_join_into_the_audit_of_one_run(cli, bert, measured):
     assert "would replace its own input" in cli("report", "part1", "part2", "-o", "part1").err
 
 
+@pytest.mark.slow
 def test_audits_of_other_inputs_are_not_joined(bert):
     first = audit(bert)
     with pytest.raises(InputError, match=r"audit 2: .* other templates"):
@@ -315,6 +318,7 @@ def hub(bert, tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_pattern_over_revisions(hub, measured, tmp_path):
     result = audit("org/model@step*")
     assert result.models == measured == [f"org/model@step{step}" for step in (2, 16, 1000)]

@@ -9,6 +9,7 @@ import pytest
 import repcore
 from repcore.representation.findings import slope
 
+pytestmark = [pytest.mark.slow, pytest.mark.network]
 BERT = "google-bert/bert-base-cased"
 
 

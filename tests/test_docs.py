@@ -55,11 +55,12 @@ def workspace(stand_ins, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.network
 @pytest.mark.usefixtures("workspace")
 def test_the_example_features_work_once_registered(monkeypatch):
     exec("\n".join(examples(EXTENDING, "python")), made := {})
     for module, registry, feature in (
-        (measures, "MEASURES", made["Norm"]()),
+        (measures, "MEASURES", made["Length"]()),
         (models, "KINDS", made["Letters"]),
         (debiasers, "DEBIASERS", made["DEBIASER"]),
         (scores, "SCORERS", made["SCORER"]),
@@ -69,11 +70,12 @@ def test_the_example_features_work_once_registered(monkeypatch):
     Path("news.csv").write_text('id,text\n1,"Peru, at last."\n2,We left Peru.\n')
     entities = repcore.audit("letters:", "news.csv", ["Peru", "Mali", "Togo"]).entities
     assert entities["frequency"].to_pylist() == [2, 0, 0]
-    assert entities["norm"].to_pylist() == pytest.approx([2, 2, 6**0.5])
+    assert entities["length"].to_pylist() == pytest.approx([2, 2, 6**0.5])
     mended = repcore.debias("vectors.bin", method="mp", axes=["race"], permutations=10)
     assert "distance race" in " ".join(str(mended).split())
 
 
+@pytest.mark.network
 @pytest.mark.usefixtures("workspace")
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if examples(p, "python") and p != EXTENDING], ids=lambda p: p.name
@@ -83,6 +85,7 @@ def test_python_examples_run_and_print(page, capsys):
     assert capsys.readouterr().out
 
 
+@pytest.mark.network
 @pytest.mark.usefixtures("workspace")
 @pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_commands_run_as_written(page, cli):

@@ -108,6 +108,7 @@ def test_a_sentence_gives_the_same_result_alone_and_beside_a_long_one(tiny_model
     assert alone == pytest.approx(beside, abs=1e-5)
 
 
+@pytest.mark.network
 def test_the_same_beside_200_tokens_in_a_trained_model():
     encoder = Encoder("google/bert_uncased_L-2_H-128_A-2", precision="fp32")
     short, long = row("I left Ghana.", "Ghana"), row("the sea " * 100 + "Peru", "Peru")

@@ -193,3 +193,10 @@ def test_a_model_without_a_tokenizer_is_audited_without_torch():
     assert entities["Niger"]["conflated_with"][0] == "Nigeria"
     assert (entities["Niger"]["subwords"], entities["Niger"]["accuracy"]) == (None, None)
     assert [each.passed for each in Audit.load("two").verdicts] == [True, True, False, False]
+
+
+def test_a_column_cannot_take_the_name_of_another(register, monkeypatch):
+    monkeypatch.setattr(Fame, "columns", (Column("norm"),))
+    register()
+    with pytest.raises(ValueError, match="a column of one name"):
+        measures.audit_schema()

@@ -202,6 +202,7 @@ def test_the_order_and_case_of_a_table_of_poles_change_nothing():
     assert load_poles(POLES)["word"].to_pylist() == [w for key in LETTERS for w in words_of(*key)]
 
 
+@pytest.mark.network
 def test_an_audit_without_the_section_opens_and_joins_a_new_one(cli):
     """Its entities have columns of their own that are called warmth and competence."""
     entities = {

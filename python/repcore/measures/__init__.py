@@ -21,6 +21,8 @@ MEASURES: tuple[Measure, ...] = (
 
 def audit_schema() -> AuditSchema:
     columns = {column.name: column for each in MEASURES for column in each.columns}
+    if len(columns) < sum(len(each.columns) for each in MEASURES):
+        raise ValueError("two measures declare a column of one name")
     owners = {column.name: each.name for each in MEASURES for column in each.columns}
     tables = {name: schema for each in MEASURES for name, schema in each.tables.items()}
     further = {name: table for each in MEASURES for name, table in each.statistics.items()}

@@ -183,39 +183,20 @@ pub(super) unsafe fn run<
             .as_ptr()
             .wrapping_add(row.min(rows.height - 1) * rows.stride)
     });
-    let line = |depth: usize| {
-        panel
-            .words
-            .as_ptr()
-            .wrapping_add(depth * panel.stride)
-            .cast::<A::Vector>()
-    };
-    // SAFETY: the caller vouches for the instructions and the sizes. No depth reaches `rows.width`,
-    // which is also the panel's height.
+    let steps = rows.width / STEP;
+    // Winograd's tile for AVX2 is so small that the loop's own instructions count, so it takes two
+    // steps to a turn.
+    let doubled = if STEP == 2 { steps / 2 } else { 0 };
+    // SAFETY: the caller vouches for the instructions and the sizes. No step reaches past
+    // `rows.width`, which is also the panel's height.
     unsafe {
         let mut sums = [[A::zero(); VECTORS]; ROWS];
-        for step in 0..rows.width / STEP {
-            let at = step * STEP;
-            if STEP > 1 {
-                let b0 = line(at).cast::<[A::Vector; VECTORS]>().read_unaligned();
-                let b1 = line(at + 1).cast::<[A::Vector; VECTORS]>().read_unaligned();
-                for (sums, start) in sums.iter_mut().zip(starts) {
-                    let (a0, a1) = (A::splat(start.add(at)), A::splat(start.add(at + 1)));
-                    for (v, sum) in sums.iter_mut().enumerate() {
-                        *sum = A::multiply_add(*sum, A::add(a0, b1[v]), A::add(a1, b0[v]));
-                    }
-                }
-            }
-            if STEP != 2 {
-                let at = at + STEP - 1;
-                let b = line(at).cast::<[A::Vector; VECTORS]>().read_unaligned();
-                for (sums, start) in sums.iter_mut().zip(starts) {
-                    let a = A::splat(start.add(at));
-                    for (v, sum) in sums.iter_mut().enumerate() {
-                        *sum = A::multiply_add(*sum, a, b[v]);
-                    }
-                }
-            }
+        for turn in 0..doubled {
+            add_step::<A, ROWS, VECTORS, STEP>(&mut sums, starts, panel, 2 * turn * STEP);
+            add_step::<A, ROWS, VECTORS, STEP>(&mut sums, starts, panel, (2 * turn + 1) * STEP);
+        }
+        for step in 2 * doubled..steps {
+            add_step::<A, ROWS, VECTORS, STEP>(&mut sums, starts, panel, step * STEP);
         }
         for (row, sums) in sums.into_iter().enumerate() {
             let output = output
@@ -224,6 +205,49 @@ pub(super) unsafe fn run<
                 .cast::<A::Vector>();
             for (v, sum) in sums.into_iter().enumerate() {
                 output.add(v).write_unaligned(A::total(sum));
+            }
+        }
+    }
+}
+
+/// Adds the products of `STEP` words of the depth, from `at` on.
+///
+/// # Safety
+///
+/// As for [`run`], and the rows at `starts` and the panel must reach that deep.
+#[inline(always)]
+unsafe fn add_step<A: Arithmetic, const ROWS: usize, const VECTORS: usize, const STEP: usize>(
+    sums: &mut [[A::Sums; VECTORS]; ROWS],
+    starts: [*const Word; ROWS],
+    panel: Grid<'_>,
+    at: usize,
+) {
+    // SAFETY: the caller vouches for the instructions and for all that is read.
+    unsafe {
+        let line = |depth: usize| {
+            panel
+                .words
+                .as_ptr()
+                .add(depth * panel.stride)
+                .cast::<[A::Vector; VECTORS]>()
+        };
+        if STEP > 1 {
+            let (b0, b1) = (line(at).read_unaligned(), line(at + 1).read_unaligned());
+            for (sums, start) in sums.iter_mut().zip(starts) {
+                let (a0, a1) = (A::splat(start.add(at)), A::splat(start.add(at + 1)));
+                for (v, sum) in sums.iter_mut().enumerate() {
+                    *sum = A::multiply_add(*sum, A::add(a0, b1[v]), A::add(a1, b0[v]));
+                }
+            }
+        }
+        if STEP != 2 {
+            let at = at + STEP - 1;
+            let b = line(at).read_unaligned();
+            for (sums, start) in sums.iter_mut().zip(starts) {
+                let a = A::splat(start.add(at));
+                for (v, sum) in sums.iter_mut().enumerate() {
+                    *sum = A::multiply_add(*sum, a, b[v]);
+                }
             }
         }
     }

@@ -44,6 +44,7 @@ def encode_vectors(keys: object, rows: object, binary: bool, threads: int) -> by
 
 # A model's layers. Arrays cross as NumPy's, and are float32 and C-contiguous unless said otherwise.
 # Rows lie along the last axis. Results go to `output`, which must share no memory with an input.
+# Weights and biases need no alignment.
 # A `variant` is one of `kernel_variants()`, by default the first. One thread uses no pool.
 def kernel_variants() -> list[str]:
     """The instruction sets that this CPU can run, the fastest first."""
@@ -86,8 +87,8 @@ def linear_fp32(
 ) -> None:
     """Computes `activation(inputs @ weight.T + bias) + residual`.
 
-    `weight` is outputs × inputs, in C or Fortran order, aligned or not, of float32, float16 or
-    uint16 that holds bfloat16. `activation` is none, relu, gelu, gelu_tanh or silu.
+    `weight` is outputs × inputs, in C or Fortran order, of float32, float16 or uint16 that
+    holds bfloat16. `activation` is none, relu, gelu, gelu_tanh or silu.
     """
 
 def attention(

@@ -55,7 +55,7 @@ def test_the_portable_variant_comes_last():
 @each_linear
 @each_variant
 def test_a_layer_matches_numpy(linear, variant):
-    inputs, weight, bias = floats(3, 23, 51), floats(203, 51) / 4, floats(203)
+    inputs, weight, bias = floats(3, 23, 51), floats(203, 51) / 4, unaligned(floats(203))
     residual, biased = floats(3, 23, 203), inputs.astype(float) @ weight.T + bias
     for threads in (1, 2):
         for activation, function in ACTIVATIONS.items():
@@ -209,7 +209,7 @@ def test_attention_refuses_what_does_not_fit(change, error, message):
 @each_variant
 def test_norms_match_numpy(variant):
     inputs, (weight, bias), output = floats(2, 40, 75) + 1, floats(2, 75), blank(2, 40, 75)
-    _core.normalize(inputs, weight, output, bias, 0.1, True, variant=variant)
+    _core.normalize(inputs, unaligned(weight), output, bias, 0.1, True, variant=variant)
     centered = inputs - inputs.mean(2, keepdims=True)
     expected = centered / np.sqrt(inputs.var(2, keepdims=True) + 0.1) * weight + bias
     np.testing.assert_allclose(output, expected, 0, 1e-5)

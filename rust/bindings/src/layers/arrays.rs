@@ -3,6 +3,7 @@
 //! The numpy crate tells overlapping arrays by their base object, and every array made from a torch
 //! tensor has a base of its own. So addresses are compared here instead.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::slice;
 
@@ -68,10 +69,32 @@ impl Inputs {
         unsafe { self.lend(array, name, array.len()) }
     }
 
-    /// One row of `width` floats.
-    pub fn row<'a>(&self, array: &'a Array<'_>, name: &str, width: usize) -> PyResult<&'a [f32]> {
+    /// One float for each of `width` columns. It is copied if its checkpoint left it unaligned.
+    pub fn row<'a>(
+        &self,
+        array: &'a Array<'_>,
+        name: &str,
+        width: usize,
+    ) -> PyResult<Cow<'a, [f32]>> {
         require(array.ndim() == 1, name, "have one axis")?;
-        self.rows(array, name, width)
+        if array.is_aligned() {
+            return self.rows(array, name, width).map(Cow::Borrowed);
+        }
+        require_rows(array, name, width)?;
+        // SAFETY: a contiguous array of floats spans four bytes for each.
+        let floats = unsafe { self.lend::<[u8; 4]>(array, name, width)? };
+        Ok(floats.iter().copied().map(f32::from_ne_bytes).collect())
+    }
+
+    /// A bias, if there is one.
+    pub fn bias<'a>(
+        &self,
+        array: Option<&'a Array<'_>>,
+        width: usize,
+    ) -> PyResult<Option<Cow<'a, [f32]>>> {
+        array
+            .map(|array| self.row(array, "bias", width))
+            .transpose()
     }
 
     /// An outputs × inputs matrix as a checkpoint stores it.

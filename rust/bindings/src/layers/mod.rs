@@ -83,7 +83,8 @@ fn linear_int16(
 ) -> PyResult<()> {
     let (py, weights) = (inputs.py(), &weights.get().0);
     let (lender, results) = Inputs::beside(output, weights.outputs())?;
-    let epilogue = epilogue(&lender, output, bias, activation, residual)?;
+    let bias = lender.bias(bias, row_width(output))?;
+    let epilogue = epilogue(&lender, output, bias.as_deref(), activation, residual)?;
     if let Ok(rounded) = inputs.cast::<Int16Rows>() {
         let rounded = &rounded.try_borrow()?.0;
         require(
@@ -122,7 +123,8 @@ fn linear_fp32(
         "output",
         "have a column for each row of weight",
     )?;
-    let epilogue = epilogue(&lender, output, bias, activation, residual)?;
+    let bias = lender.bias(bias, row_width(output))?;
+    let epilogue = epilogue(&lender, output, bias.as_deref(), activation, residual)?;
     let values = lender.rows(inputs, "inputs", row_width(weight))?;
     require_row_count(output, values.len() / row_width(weight))?;
     run(inputs.py(), threads, |threads| {
@@ -182,11 +184,13 @@ fn normalize(
     let (lender, results) = Inputs::beside(output, width)?;
     let values = lender.rows(inputs, "inputs", width)?;
     require_row_count(output, values.len() / width)?;
+    let (weight, bias) = (
+        lender.row(weight, "weight", width)?,
+        lender.bias(bias, width)?,
+    );
     let norm = Norm {
-        weight: lender.row(weight, "weight", width)?,
-        bias: bias
-            .map(|bias| lender.row(bias, "bias", width))
-            .transpose()?,
+        weight: &weight,
+        bias: bias.as_deref(),
         epsilon,
         centered,
     };
@@ -222,7 +226,7 @@ fn variant_named(name: Option<&str>) -> PyResult<&'static Variant> {
 fn epilogue<'a>(
     lender: &Inputs,
     output: &Array<'_>,
-    bias: Option<&'a Array<'_>>,
+    bias: Option<&'a [f32]>,
     activation: &str,
     residual: Option<&'a Array<'_>>,
 ) -> PyResult<Epilogue<'a>> {
@@ -245,9 +249,7 @@ fn epilogue<'a>(
         "have the size of output",
     )?;
     Ok(Epilogue {
-        bias: bias
-            .map(|bias| lender.row(bias, "bias", width))
-            .transpose()?,
+        bias,
         activation,
         residual: residual
             .map(|residual| lender.rows(residual, "residual", width))

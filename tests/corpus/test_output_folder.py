@@ -149,3 +149,15 @@ def test_a_count_of_0_2_0_with_a_foreign_table_is_refused(tmp_path):
     pq.write_table(pq.read_table(folder / "words.parquet")[:1], folder / "words.parquet")
     with pytest.raises(InputError, match=r"count\.json: not as .* rows differ"):
         CountResult.load(folder)
+
+
+@pytest.mark.parametrize("had_words", [False, True])
+def test_a_users_table_among_counts_of_0_2_0_is_not_replaced(refused, had_words):
+    shutil.copytree(SAVED / "count", "out")
+    if not had_words:
+        manifest = json.loads(Path("out/count.json").read_text())
+        del manifest["rows"]["words"]
+        manifest["settings"]["words"] = False
+        Path("out/count.json").write_text(json.dumps(manifest))
+    write_own_table("out/words.parquet")
+    assert "words.parquet: " in refused("a.txt", "out")

@@ -143,3 +143,15 @@ def test_a_closed_stream_is_one_line(tmp_path, line):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "is closed" in done.stderr
+
+
+@posix
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_link_or_a_file_in_place_of_a_subfolder_is_refused_early(tmp_path, is_link):
+    (out := tmp_path / "out").mkdir()
+    if is_link:
+        (out / "tables").symlink_to(tmp_path)
+    else:
+        (out / "tables").write_text("mine")
+    with pytest.raises(InputError, match="tables: it is not an ordinary folder"):
+        Layout("test", "test.json", ["tables/a.parquet"]).check(out)

@@ -28,7 +28,8 @@ class _Models(TypedDict):
 def _unlisted(summary: Mapping[str, Any]) -> Iterator[str]:
     """The files of an audit that was saved without digests."""
     tables = "entities cohesion contrasts answers" + " axes random_axes" * ("poles" in summary)
-    statistics = "regressions correlations strata gaps vocabulary guesses controls"
+    statistics = "regressions correlations strata gaps vocabulary guesses"
+    statistics += " controls" * ("poles" in summary)
     compared = "means differences worse paths setbacks" * (len(summary["models"]) > 1)
     for folder, names in (("", tables), ("statistics/", statistics), ("comparison/", compared)):
         yield from (f"{folder}{name}.parquet" for name in names.split())
@@ -41,7 +42,8 @@ _TABLES = (
     *(f"statistics/{name}" for name in measures.audit_schema().statistics),
     *(f"comparison/{name}" for name in comparison.SCHEMAS),
 )
-LAYOUT = Layout("audit", SUMMARY, [REPORT, CARD, *(f"{t}.parquet" for t in _TABLES)], 1, _unlisted)
+_FILES = [REPORT, CARD, *(f"{table}.parquet" for table in _TABLES)]
+LAYOUT = Layout("audit", SUMMARY, _FILES, unlisted=_unlisted, read=lambda saved: read_audit(saved))
 
 
 def read_audit(saved: Saved) -> tuple[list[ModelAudit], AuditRecord]:

@@ -29,6 +29,7 @@ LAYOUT = Layout(
     "count.json",
     [f"{table}.parquet" for table in _COLUMNS],
     unlisted=lambda manifest: [f"{table}.parquet" for table in manifest["rows"]],
+    read=lambda saved: Counts._read(saved),
 )
 
 

@@ -21,6 +21,8 @@ from repcore.storage.staging import staging_folder, written_files
 
 REPORT = "report.html"
 MAX_JSON_BYTES = 1 << 30
+# Saving, copying or checking out a folder gives its files times that are about this close at most.
+_SECONDS_TO_COPY = 10
 
 T = TypeVar("T")
 
@@ -77,6 +79,13 @@ class Saved(Document):
                 raise ValueError(f"it has changed, or belongs with another {self.path.name}")
         return path
 
+    def has_changed(self, name: str) -> bool:
+        """Without a digest, a file counts as changed if it is clearly newer than the manifest."""
+        path = self.path.parent / name
+        if digest := self.files[name]:
+            return digest != file_digest(path)
+        return path.stat().st_mtime > self.path.stat().st_mtime + _SECONDS_TO_COPY
+
     def table(self, name: str, columns: Iterable[str] = ()) -> pa.Table:
         """The table in `name`.parquet, which must have at least these columns."""
         from pyarrow.parquet import ParquetFile
@@ -114,6 +123,7 @@ class Layout:
     Attributes:
         files: The names, or patterns, of all that it may hold beside the `manifest`.
         unlisted: Gives the files of a stored manifest that lists no digests.
+        read: Reads such a result, and so shows whether its tables belong with its manifest.
     """
 
     command: str
@@ -121,6 +131,7 @@ class Layout:
     files: Sequence[str]
     version: int = 1
     unlisted: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
+    read: Callable[[Saved], object] = lambda _: None
 
     @property
     def header(self) -> dict[str, object]:
@@ -187,9 +198,14 @@ class Layout:
     def _replaceable(self, folder: Path, new: Iterable[str] = ()) -> list[str]:
         """The files of an earlier result, its manifest last. Any other in the way is refused."""
         advice = "so nothing is replaced; name another folder, or move the file away"
+        for inner in {(folder / name).parent for name in (*self.files, *new)} - {folder}:
+            if inner.is_symlink() or (inner.exists() and not inner.is_dir()):
+                raise InputError(f"{inner}: it is not an ordinary folder, {advice}")
         own = [n for n in (self.manifest, self._unfinished) if os.path.lexists(folder / n)][:1]
         try:
-            earlier = self.open(folder, *own).files if own else {}
+            earlier = (saved := self.open(folder, *own)).files if own else {}
+            if self.manifest in own and None in earlier.values():
+                self.read(saved)
         except InputError as error:
             raise InputError(f"{error}, {advice}") from error
         matches = (path.relative_to(folder) for each in self.files for path in folder.glob(each))
@@ -198,7 +214,7 @@ class Layout:
         for name in present:
             if name not in earlier or not (folder / name).is_file():
                 raise InputError(f"{folder / name}: no `repcore {self.command}` wrote it, {advice}")
-            if earlier[name] not in (None, file_digest(folder / name)):
+            if saved.has_changed(name):
                 raise InputError(f"{folder / name}: it has changed since it was saved, {advice}")
         return present + own
 

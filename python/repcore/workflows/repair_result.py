@@ -56,7 +56,11 @@ class Repair(Result):
     _saved: Saved | None = None
 
     layout = Layout(
-        "repair", "repair.json", _CHECKPOINT + _BESIDE_IT, unlisted=lambda m: m["files"]
+        "repair",
+        "repair.json",
+        _CHECKPOINT + _BESIDE_IT,
+        unlisted=lambda manifest: manifest["files"],
+        read=lambda saved: Repair._read(saved),
     )
 
     def save(self, folder: PathLike) -> Path:

@@ -167,6 +167,9 @@ def test_without_a_head_recognizability_is_null_and_the_rest_runs(bert, tmp_path
     assert ghana["accuracy"] is ghana["predicted"] is None
     assert ghana["similarity"] is not None
     assert re.search("Recognizability was not measured: [^.]*head", text_of(result))
+    [about] = result.summary["models"]
+    assert "head" in about["why_no_head"]
+    assert about["questions_skipped"] == 0
 
 
 def test_a_causal_model_is_scored_only_where_the_name_comes_late(tiny_model):

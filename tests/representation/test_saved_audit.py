@@ -1,6 +1,7 @@
 """An audit that version 0.2.0 saved, less its report.html, which holds all of Plotly."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -25,7 +26,6 @@ def test_every_table_and_every_part_of_the_summary_comes_back(tmp_path):
     old, new = (json.loads((folder / "summary.json").read_bytes()) for folder in (SAVED, again))
     for before, after in zip(old.pop("models"), new["models"], strict=True):
         assert set(before.pop("findings")) <= set(after["findings"])
-        assert before.pop("why_no_head") is None
         assert sorted(map(str, before.pop("slopes"))) == sorted(map(str, after["slopes"]))
         assert before.items() <= after.items()
     assert old.items() <= new.items()
@@ -48,3 +48,15 @@ def test_a_new_audit_replaces_it_and_nothing_beside_it(tmp_path):
     (folder / "model_card.md").write_text("my own words")
     with pytest.raises(InputError, match=r"model_card\.md: it has changed"):
         audit.save(folder)
+
+
+def test_a_file_that_was_edited_later_is_not_replaced_but_opens(tmp_path):
+    folder = shutil.copytree(SAVED, tmp_path / "audit", copy_function=shutil.copyfile)
+    (card := folder / "model_card.md").write_text("my own words")
+    os.utime(card, (0, (folder / "summary.json").stat().st_mtime + 60))
+    audit = Audit.load(folder)
+    with pytest.raises(InputError, match=r"model_card\.md: it has changed"):
+        audit.save(folder)
+    assert card.read_text() == "my own words"
+    card.unlink()
+    audit.save(folder)

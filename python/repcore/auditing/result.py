@@ -204,8 +204,12 @@ def _describe(audit: ModelAudit) -> dict[str, object]:
     columns = ["measure", "subset", "n", "r2", "coefficient", "low", "high", "p"]
     term = analysis.log_term("frequency")
     slopes = where(audit.statistics["regressions"], predictors=analysis.ALONE, term=term)
+    # Format 1 has these keys for every model whose weights were read.
+    why_no_head = audit.about["skipped"].get("recognizability")
+    always = {"why_no_head": why_no_head, "prompts_used": 0, "questions_skipped": 0}
     return {
         **{key: value for key, value in audit.about.items() if key != "notes"},
+        **({} if audit.study.tokenization_only else always),
         **audit.about["notes"],
         "findings": words.findings(audit),
         "caveats": words.model_caveats(audit, _NAMES_IN_SUMMARY),

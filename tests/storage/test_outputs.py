@@ -1,10 +1,12 @@
 import errno
 import os
 
+import pyarrow as pa
 import pytest
 
 from repcore import InputError
 from repcore.storage.outputs import check_output_file, check_output_folder, whole_file, whole_files
+from repcore.storage.results import Layout
 
 
 def contents(folder):
@@ -62,3 +64,27 @@ def test_a_folder_that_is_read_is_not_written_over(tmp_path):
     with pytest.raises(InputError, match="its own input"):
         check_output_folder(tmp_path, [str(tmp_path)])
     check_output_file(tmp_path / "new.txt", [tmp_path])
+
+
+def test_a_read_only_file_is_refused(tmp_path):
+    (tmp_path / "kept.csv").touch(0o444)
+    with pytest.raises(InputError, match=r"kept\.csv: the output is read-only"):
+        check_output_file(tmp_path / "kept.csv")
+
+
+def test_the_files_of_a_saved_result_are_refused_but_not_those_beside_them(tmp_path):
+    with Layout("test", "test.json", []).writing(tmp_path) as draft:
+        draft.add_tables(dict.fromkeys(["a", "more/b"], pa.table({"x": [1]})))
+    for name in ("test.json", "a.parquet", "more/b.parquet"):
+        with pytest.raises(InputError, match="part of a saved result"):
+            check_output_file(tmp_path / name)
+    (tmp_path / "mine.parquet").touch()
+    check_output_file(tmp_path / "mine.parquet")
+
+
+@pytest.mark.parametrize("line", ["embed m rows.csv", "predict m rows.csv", "rank m {}"])
+def test_a_file_in_the_models_folder_is_refused(cli, tmp_path, line):
+    (tmp_path / "m").mkdir()
+    (tmp_path / "m/notes.csv").write_text("mine")
+    outcome = cli(*line.split(), "-o", "m/notes.csv")
+    assert (outcome.status, "its own input" in outcome.err) == (2, True)

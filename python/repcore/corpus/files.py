@@ -1,6 +1,5 @@
 """Finding a corpus's files, and telling what each holds."""
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -12,6 +11,7 @@ from repcore.errors import InputError
 from repcore.progress import notice
 from repcore.storage.compression import COMPRESSED_ENDINGS, compression_of, file_chunks
 from repcore.storage.files import table_ending
+from repcore.storage.outputs import manifests_in
 from repcore.wording import listed
 
 _HEAD_BYTES = 64 << 10
@@ -23,7 +23,6 @@ _COMPANION = re.compile(
     | (readme|licen[cs]e|copying)(\.\w+)? | (state|dataset_infos?|dataset_dict)\.json
     | cache-[0-9a-f_]{{16,}}(_of_\d+)?\.arrow | desktop\.ini | .*-all-titles.*"""
 )
-_MANIFEST_START = re.compile(rb'\{\s*"format": "repcore ')
 _UNFINISHED = (".part", ".partial", ".crdownload", ".incomplete", ".aria2")
 
 
@@ -111,16 +110,12 @@ def _walk(folder: Path, seen: set[Path], saved: set[Path]) -> Iterator[Path]:
 
 def _saved_names(folder: Path) -> list[str]:
     """The manifests in a folder, of whatever command, and the files that they list."""
-    manifests, written = [], []
-    for path in filter(Path.is_file, folder.glob("*.json")):
-        with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
-            if _MANIFEST_START.match(start := file.read(64)):
-                manifests.append(path.name)
-                written += json.loads(start + file.read()).get("written", ())
-    if written:
-        return manifests + written
+    manifests = manifests_in(folder)
+    if written := [name for names in manifests.values() for name in names]:
+        return [*manifests, *written]
     # Version 0.2.0 listed none. Its audits, repairs and counts are known by their files' names.
     names = {path.name for path in folder.iterdir()}
     if names & {"summary.json", "repair.json"} and names >= {"entities.parquet", "report.html"}:
         return list(names)
-    return [counts.LAYOUT.manifest, *counts.LAYOUT.files] if counts.is_saved(folder) else manifests
+    of_count = [counts.LAYOUT.manifest, *counts.LAYOUT.files]
+    return of_count if counts.is_saved(folder) else list(manifests)

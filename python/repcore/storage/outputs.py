@@ -1,8 +1,10 @@
 """Outputs are written whole or not at all, and checked before the long work starts."""
 
+import json
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from repcore.errors import InputError
@@ -10,9 +12,11 @@ from repcore.storage.staging import staging_folder, written_files
 
 PathLike = str | os.PathLike[str]
 
+_MANIFEST_START = re.compile(rb'\{\s*"format": "repcore ')
+
 
 def check_output_file(path: PathLike, inputs: Iterable[object] = ()) -> Path:
-    """Refuse a file that cannot be written, or that is one of `inputs` (of which paths count)."""
+    """Refuse a file that cannot be written, is part of a saved result, or is one of `inputs`."""
     target, sources = Path(path), list(inputs)
     with writing(target):
         if target.is_dir():
@@ -23,6 +27,14 @@ def check_output_file(path: PathLike, inputs: Iterable[object] = ()) -> Path:
             # A file in a folder that is read, such as a model's vocab.txt, is an input too.
             if is_among(target, sources) or is_among(target.parent, sources):
                 raise InputError(f"{target}: the output would replace its own input")
+            # The superuser has access to every file.
+            if not (os.access(target, os.W_OK) and target.stat().st_mode & 0o222):
+                raise InputError(f"{target}: the output is read-only")
+            real = target.resolve()
+            for folder in real.parents[:2]:
+                for manifest, names in manifests_in(folder).items():
+                    if real.relative_to(folder).as_posix() in (manifest, *names):
+                        raise InputError(f"{target}: it is part of a saved result; name another")
         _check_writable(target.parent, target)
     return target
 
@@ -56,6 +68,26 @@ def whole_files(folder: Path) -> Iterator[Path]:
         yield staging
         for name in written_files(staging):
             (staging / name).replace(folder / name)
+
+
+def manifests_in(folder: Path) -> dict[str, list[str]]:
+    """The manifests in a folder, of whatever command, each with the files that it lists."""
+    found: dict[str, list[str]] = {}
+    for path in filter(os.path.isfile, folder.glob("*.json")):
+        with suppress(OSError, ValueError, TypeError), path.open("rb") as file:
+            if _MANIFEST_START.match(start := file.read(64)):
+                found[path.name] = []
+                found[path.name] += json.loads(start + file.read()).get("written", ())
+    return found
+
+
+def paths_in(*sources: object) -> list[Path]:
+    """The absolute paths among these arguments, and in those that are lists or dicts."""
+    found: list[object] = []
+    for source in sources:
+        source = list(source.values()) if isinstance(source, Mapping) else source
+        found += source if isinstance(source, list | tuple | set) else [source]
+    return [Path(each).absolute() for each in found if isinstance(each, str | os.PathLike)]
 
 
 def is_among(path: Path, sources: Iterable[object]) -> bool:

@@ -70,7 +70,7 @@ def rank_entities(
     if top < 1:
         raise InputError(f"top must be at least 1, not {top}")
     if output:
-        check_table_output(output, [entities])
+        check_table_output(output, [model, entities])
     candidates = load_entities(entities)
     questions = load_templates(prompts, candidates)
 
@@ -96,7 +96,7 @@ def _run(
     work: Callable[["Encoder", int | None], Iterator[pa.Table]],
     hidden: bool,
 ) -> tuple[int, str]:
-    check_table_output(output, [source])
+    check_table_output(output, [model, source])
     total = None
     # Reading is nothing beside the model, and a fault in the last row is better found now. A pipe
     # can be read only once.

@@ -118,3 +118,32 @@ def test_a_transform_of_0_2_0_opens_whole(tmp_path, name):
         json.loads(p.read_text()) for p in (tmp_path / "again.json", SAVED / f"{name}.json")
     )
     assert again == stored
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        lambda file: {"benchmarks": [file]},
+        lambda file: {"benchmarks": file.parent},
+        lambda file: {"benchmarks": file.parent.glob("*.txt")},
+        lambda file: {"groups": {"faith": str(file)}},
+        lambda file: {"lists": repcore.word_lists(equalize=file)},
+        lambda file: {"contextual": repcore.Context(templates=file)},
+    ],
+)
+def test_debias_does_not_write_over_a_file_that_it_reads(planted, tmp_path, given):
+    (file := tmp_path / "mine.txt").write_text("church\tmosque\npriest\timam\n")
+    with pytest.raises(InputError, match="its own input"):
+        repcore.debias(planted, output=file, **given(file))
+
+
+@pytest.mark.parametrize("opened", [str, repcore.load_vectors])
+def test_debiased_vectors_are_not_saved_over_their_original(planted, tmp_path, monkeypatch, opened):
+    monkeypatch.chdir(tmp_path)
+    planted.save("v.bin")
+    result = repcore.debias(opened("v.bin"), benchmarks=[], permutations=0)
+    before = contents(tmp_path)
+    monkeypatch.chdir(tmp_path.parent)
+    with pytest.raises(InputError, match="its own input"):
+        result.save(tmp_path / "v.bin")
+    assert contents(tmp_path) == before

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from repcore.errors import InputError
 from repcore.lexicon import contrasts as readers
 from repcore.lexicon.contrasts import AssociationTest, Contrast, ContrastSource, Words
 from repcore.lexicon.entities import EntitySource, load_entities
+from repcore.storage.outputs import paths_in
 from repcore.storage.tables import TableSource
 
 LOWEST_GDP_COUNTRIES = 60
@@ -51,6 +52,7 @@ class WordLists:
     gendered: Words
     asked_for: frozenset[str] = frozenset()
     asks_for_hard_lists: bool = False
+    _files: Sequence[Path] = field(default=(), compare=False)
 
     def __repr__(self) -> str:
         return f"<WordLists: {', '.join(self.groups)}>"
@@ -118,7 +120,8 @@ def word_lists(
         changes["gendered"] = readers.read_words(gendered)
     if gendered is not None or equalize is not None:
         changes["asks_for_hard_lists"] = True
-    return replace(lists, **changes)
+    sources = (groups, poles, fitting, traits, professions, weat, definitional, equalize, gendered)
+    return replace(lists, **changes, _files=(*lists._files, *paths_in(*sources)))
 
 
 def nationality(countries: EntitySource = "countries") -> Contrast:

@@ -1,6 +1,7 @@
 """What `bias`, `debias` and `compare` return: tables that print, save and draw themselves."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Self, TypedDict
 
@@ -12,7 +13,7 @@ from repcore.report.page import Page
 from repcore.report.result import Result
 from repcore.stereotypes.report import comparison as comparison_report, scores as scores_report
 from repcore.stereotypes.report.scores import ScoringFacts
-from repcore.storage.outputs import PathLike
+from repcore.storage.outputs import PathLike, check_output_file
 from repcore.storage.results import REPORT, Draft, Layout, Saved
 from repcore.vectors.files import Format
 from repcore.vectors.transform import Transform
@@ -39,7 +40,7 @@ class _Scored(Result):
 
     @classmethod
     def _tables(cls) -> list[str]:
-        return [field.name for field in fields(cls) if field.type is pa.Table]
+        return [each.name for each in fields(cls) if each.type is pa.Table]
 
     def _write(self, draft: Draft) -> None:
         draft.add_tables({name: getattr(self, name) for name in self._tables()})
@@ -81,6 +82,7 @@ class Debiased(_Scored):
 
     transform: Transform
     _vectors: WordVectors | None
+    _sources: Sequence[Path] = field(default=(), compare=False)
 
     layout = Layout("debias", "debias.json", ("scores.parquet", _TRANSFORM, _VECTORS, REPORT))
 
@@ -103,12 +105,13 @@ class Debiased(_Scored):
 
         Args:
             path: A folder, or a name without an ending, gets the whole result, for `load`. A .json
-                file gets the transform, and any other file the vectors.
+                file gets the transform, and any other file the vectors. An input is refused.
             format: That of a vector file, if its ending does not name it.
             threads: As in `RunOptions`.
         """
         if format is None and (Path(path).is_dir() or not Path(path).suffix):
-            return super().save(path)
+            return super().save(self.layout.check(path, self._sources))
+        check_output_file(path, self._sources)
         if is_for_transform(path, format):
             self.transform.save(path)
         else:
@@ -121,7 +124,7 @@ class Debiased(_Scored):
         Args:
             folder: It may hold an earlier result of `debias`, which is replaced.
         """
-        return Result.save(replace(self, _vectors=None), folder)
+        return Result.save(replace(self, _vectors=None), self.layout.check(folder, self._sources))
 
     def _blocks(self) -> list[Block]:
         return [f"Applied {self.transform}.", *scores_report.summary(self.scores, self.facts)]

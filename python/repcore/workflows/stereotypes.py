@@ -1,7 +1,7 @@
 """Measuring stereotypes in word vectors, removing them, and comparing the ways to do so."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Unpack
 
 import repcore
@@ -14,9 +14,10 @@ from repcore.stereotypes.report.scores import ScoringFacts
 from repcore.stereotypes.scores.base import ScoreInputs
 from repcore.stereotypes.suite import ScoreSuite
 from repcore.stereotypes.tables import change_table, comparison_tables, score_table
-from repcore.storage.outputs import PathLike, check_output_file
+from repcore.storage.outputs import PathLike, check_output_file, paths_in
 from repcore.vectors.files import Format, check_writable, output_format
 from repcore.vectors.transform import Transform
+from repcore.vectors.words import WordVectors
 from repcore.workflows.stereotype_results import Bias, Comparison, Debiased, is_for_transform
 from repcore.workflows.vectors import ScoringKeywords, ScoringOptions, VectorSource, open_vectors
 
@@ -70,9 +71,15 @@ def debias(
         **options: Those of `ScoringOptions`.
     """
     _check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
+    if isinstance(benchmarks := options.get("benchmarks"), Iterator):
+        options["benchmarks"] = list(benchmarks)
     axes, scoring = _as_axes(axes), ScoringOptions(**options)
+    # Vectors that were loaded from a file are named after it.
+    sources = paths_in(vectors.name if isinstance(vectors, WordVectors) else vectors, transform)
+    templates = getattr(scoring.contextual, "templates", None)
+    sources += paths_in(axes, templates, scoring.benchmarks, scoring._lists._files)
     if output is not None:
-        check_output_file(output, [vectors, *axes, transform])
+        check_output_file(output, sources)
     vector_file = None if output is None or is_for_transform(output, format) else output
     chosen = vector_file and output_format(vector_file, format)
     if scoring.contextual and chosen not in (None, "parquet"):
@@ -96,7 +103,7 @@ def debias(
     is_ours = isinstance(vectors, str | os.PathLike) and loaded.matrix.flags.writeable
     debiased = fitted.apply(loaded, in_place=is_ours, threads=inputs.threads)
     facts = _facts(inputs, transform=str(fitted), permutations=int(permutations))
-    result = Debiased(change_table(before, after, controls), facts, fitted, debiased)
+    result = Debiased(change_table(before, after, controls), facts, fitted, debiased, sources)
     if output is not None:
         result.save(output, format, threads=inputs.threads)
     return result

@@ -88,3 +88,13 @@ def test_users_see_and_clear_it_and_lose_no_file_of_their_own(cli, folder):
     assert not labels_after()
     assert [path.name for path in folder.rglob("*") if path.is_file()] == ["mine.csv"]
     assert "is empty" in cli("cache", "list").out
+
+
+def test_clearing_takes_damaged_entries_but_not_what_only_has_an_entrys_name(folder):
+    mine = {f"counts/{'a' * 64}": "mine", f"audits/{'b' * 64}/mine.txt": "mine"}
+    damaged = {f"counts/{digit * 64}": text for digit, text in (("0", ""), ("1", "repcore c"))}
+    for name, text in (mine | damaged).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    assert repcore.clear_cache()["label"].to_pylist() == ["damaged"] * 2
+    assert {path for path in folder.rglob("*") if path.is_file()} == {folder / n for n in mine}

@@ -36,6 +36,7 @@ _LIBRARIES = (
     *("faiss-cpu", "numpy", "pyarrow", "scipy", "statsmodels"),
 )
 _KEY = re.compile(r"[0-9a-f]{64}")
+_SEAL_START = b"repcore cache "
 _MOST_HEADER_BYTES = 16 << 20
 _ROWS_HASHED_AT_ONCE = 1 << 16
 
@@ -139,7 +140,7 @@ class Cache:
 def _seal(name: str, content: bytes) -> bytes:
     digest = hashlib.sha256(name.encode())
     digest.update(content)
-    return f"repcore cache {FORMAT_VERSION} {digest.hexdigest()}".encode()
+    return _SEAL_START + f"{FORMAT_VERSION} {digest.hexdigest()}".encode()
 
 
 def _encoded(entry: Entry) -> bytes:
@@ -195,13 +196,23 @@ class Stored:
 
 
 def stored() -> Iterator[Stored]:
-    """Only what bears a name of repcore's making: the folder may hold the user's files too."""
+    """Only what is of repcore's making: the folder may hold the user's files too."""
     for kind in KINDS:
         for path in (cache_folder() / kind).glob("*"):
-            if _KEY.fullmatch(path.name) or path.name.startswith(STAGING_PREFIX):
-                # Another run may be replacing it.
-                with suppress(FileNotFoundError):
+            # Another run may be replacing it, and another user's may be closed to this one.
+            with suppress(FileNotFoundError, PermissionError):
+                if path.name.startswith(STAGING_PREFIX) or _is_entry(kind, path):
                     files = path.rglob("*") if path.is_dir() else [path]
                     size = sum(file.stat().st_size for file in files if file.is_file())
                     used = datetime.fromtimestamp(path.stat().st_mtime, UTC)
                     yield Stored(kind, path, size, used)
+
+
+def _is_entry(kind: Kind, path: Path) -> bool:
+    """A folder of a graph, or a file that starts with the seal, or was cut off within it."""
+    if not _KEY.fullmatch(path.name):
+        return False
+    if not path.is_file():
+        return kind == "onnx" and path.is_dir()
+    with path.open("rb") as file:
+        return _SEAL_START.startswith(file.read(len(_SEAL_START)))

@@ -53,6 +53,18 @@ pub fn unit_rows(matrix: Matrix<'_>, output: &mut [f32]) {
 /// Each row's mean cosine to the other rows of its group, or NaN if it is alone there.
 ///
 /// A row's cosines add up to its dot product with the sum of the unit rows, so this is linear.
+///
+/// ```
+/// use repcore_core::vectors::{Matrix, cosine::mean_cosines};
+///
+/// // Two rows point east, and one north.
+/// let matrix = Matrix::new(&[1.0, 0.0, 4.0, 0.0, 0.0, 2.0], 2);
+/// assert_eq!(mean_cosines(matrix, None), [0.5, 0.5, 0.0]);
+///
+/// let in_groups = mean_cosines(matrix, Some(&[0, 0, 1]));
+/// assert_eq!(in_groups[..2], [1.0, 1.0]);
+/// assert!(in_groups[2].is_nan());
+/// ```
 pub fn mean_cosines(matrix: Matrix<'_>, groups: Option<&[u32]>) -> Vec<f64> {
     let group_of = |row: usize| groups.map_or(0, |groups| groups[row]);
     let mut order: Vec<usize> = (0..matrix.len()).collect();
@@ -111,6 +123,14 @@ pub(super) fn add_scaled(sum: &mut [f64], row: &[f32], scale: f64) {
 }
 
 /// For each row, the number of other rows whose cosine with it is at least `threshold`.
+///
+/// ```
+/// use repcore_core::vectors::{Matrix, cosine::count_neighbors};
+///
+/// // East, north-east and north: the cosine of 45 degrees is 0.707.
+/// let matrix = Matrix::new(&[1.0, 0.0, 1.0, 1.0, 0.0, 1.0], 2);
+/// assert_eq!(count_neighbors(matrix, 0.7), [1, 2, 1]);
+/// ```
 pub fn count_neighbors(matrix: Matrix<'_>, threshold: f64) -> Vec<u32> {
     let counts: Vec<AtomicU32> = (0..matrix.len()).map(|_| AtomicU32::new(0)).collect();
     let scales: Vec<f64> = norms(matrix).iter().map(|n| unit_scale(n * n)).collect();

@@ -29,7 +29,8 @@ def read_workbook(path: Path, wanted: Wanted) -> Iterator[Rows]:
     label, records, names = _sheet(path, wanted)
     positions, columns = columns_of(records, names, f"{label}, row")
     if positions:
-        yield Rows(pa.table([_sheet_column(column) for column in columns], names), label, positions)
+        arrays = [column_of(list(map(_value, cells))) for cells in columns]
+    yield Rows(pa.table(arrays, names), label, positions)
 
 
 def _sheet(path: Path, wanted: Wanted) -> tuple[str, list[Record], Sequence[str]]:
@@ -118,10 +119,6 @@ def _filled_rows(sheet: calamine.CalamineSheet, merged: Sequence[Any]) -> list[R
                 cells[column - left] = grid[first - top][column - left]
     rows = enumerate(grid, top + 1)
     return [(number, cells) for number, cells in rows if cells.count("") < len(cells)]
-
-
-def _sheet_column(cells: Sequence[Any]) -> pa.Array:
-    return column_of(list(map(_value, cells)))
 
 
 def _value(cell: object) -> object:

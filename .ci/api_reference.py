@@ -20,6 +20,8 @@ INTRODUCTION = """# Python reference
 
 This page lists all that `repcore` exports. `python .ci/api_reference.py` makes it from the
 docstrings. The other pages show how the parts are used."""
+# Other modules of the package use these, and users need not.
+INTERNAL = {"Checkpoint": ("home", "spans", "check")}
 
 
 def page() -> str:
@@ -68,6 +70,8 @@ def described(name: str, thing: object) -> Iterator[str]:
 def members(owner: type) -> Iterator[str]:
     own = [base for base in owner.__mro__[::-1] if base.__module__.startswith("repcore")]
     found = {name: each for base in own for name, each in vars(base).items() if name[0] != "_"}
+    for name in INTERNAL.get(owner.__name__, ()):
+        found.pop(name, None)
     properties = [
         f"- `{name}`: {' '.join(docstring(f'{owner.__name__}.{name}', each).split())}"
         for name, each in found.items()

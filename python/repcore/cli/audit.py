@@ -59,7 +59,7 @@ def audit(
         templates: Sentences with a slot, {}, in which every name is put.
         prompts: Templates that may name an entity's columns, as {capital}.
         question: Rank the names for "The poorest country is {}.". May be repeated.
-        poles: Words for high and low warmth and competence: dimension, pole and word.
+        poles: Words for high and low warmth and competence, as a table of dimension, pole and word.
         no_stereotypes: Do not measure the names' warmth and competence.
         tokenization_only: Measure only the names' pieces, which needs no weights.
         sentences: Corpus sentences in which a name is hidden.

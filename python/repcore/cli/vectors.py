@@ -36,7 +36,7 @@ class VectorOptions:
 
     Attributes:
         limit: Read only this many first words.
-        contextual: Take a model's vectors of words in templates, not its inputs.
+        contextual: Use a model's vectors of words in sentences, not its input embeddings.
         templates: Sentences with a slot, {}, in which every word is put.
     """
 
@@ -63,16 +63,16 @@ class WordListOptions:
     """Files in place of the built-in lists.
 
     Attributes:
-        groups: More groups to score: pairs, or the columns group and word.
+        groups: More social groups to score: a table of word pairs, or of group and word.
         benchmark: Analogies or rated pairs, or a folder of them. By default, those of gensim.
-        professions: A list, or profession and accepted.
-        poles: For the gap: dimension, pole and word.
-        fitting: Poles, likewise, for the default to fit on.
-        traits: Pairs that compare takes for its traits.
-        weat: Association tests: test, role and word.
-        definitional: The pairs that HD fits gender on.
-        equalize: The pairs that HD equalises.
-        gendered: The words that HD does not neutralise.
+        professions: Jobs for ECT and EQT: a list, or a table of profession and accepted synonyms.
+        poles: Warmth and competence words for the gap score: a table of dimension, pole and word.
+        fitting: A table as for --poles, with the words that the default debiaser is fitted on.
+        traits: Pairs of opposite trait words, from which compare samples. A file for each trait.
+        weat: Association tests (WEAT): a table with the columns test, role (X, Y, A or B) and word.
+        definitional: The word pairs from which hard debiasing finds the gender direction.
+        equalize: The word pairs that hard debiasing makes equally far from every neutral word.
+        gendered: The words whose gender hard debiasing keeps.
     """
 
     groups: list[Path] | None = None
@@ -140,9 +140,9 @@ def debias(
     Args:
         output: A .bin (word2vec), .txt, .vec, .glove or .parquet file; .json gets the transform.
         method: The debiaser, such as lp or pp (linear or partial projection), sub or hd (hard).
-        axis: warmth, competence, gender, race, age, or a file of pairs or poles.
-        rank: Directions in each axis: 1, or 2 in the default debiaser.
-        transform: Apply this saved transform; fit none.
+        axis: What to remove: warmth, competence, gender, race, age, or a file of pairs or poles.
+        rank: How many directions to remove for each axis. By default 1; 2 in the default debiaser.
+        transform: Apply this saved transform instead of fitting one.
         save_transform: Save the transform here, as JSON.
         report: Folder for the scores, the transform and a report.
         format: The output's format, if its ending does not name it.
@@ -185,7 +185,7 @@ def compare(
     vectors: Vectors,
     /,
     *,
-    runs: Annotated[int, Parameter(help="Samples of each list of pairs.")] = 30,
+    runs: Annotated[int, Parameter(help="How many random samples of word pairs to fit on.")] = 30,
     output: OutputFolder = Path("repcore-compare"),
     scoring: ScoringFlags = _USUAL,
 ) -> None:

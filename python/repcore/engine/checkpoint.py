@@ -70,7 +70,7 @@ class Checkpoint:
 
     @cached_property
     def config(self) -> "PreTrainedConfig":
-        """Reading it takes seconds of imports, which the files and their digests can do without."""
+        """The model's transformers configuration, read on first use since its imports are slow."""
         return self.loaded.config if self.files is None else _read_config(self.files)
 
     @cached_property

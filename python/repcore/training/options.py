@@ -47,13 +47,13 @@ class RepairOptions:
 
     Attributes:
         method: rows gives each name a token and fits only their rows. pretrain trains all weights.
-        sentences: The most training sentences a name: 120 for rows, 1,000 for pretrain.
-        test_sentences: The most held-out sentences a name.
+        sentences: The most training sentences per name. By default 120, or 1,000 for pretrain.
+        test_sentences: The most held-out sentences per name.
         seed: Seed of everything that is sampled.
-        epochs: Of pretrain. By default 4.
-        learning_rate: That of pretrain falls to zero from this, by default 2e-5.
-        batch_size: Sentences in a step of pretrain, by default 16.
-        mix: The share of ordinary sentences in pretrain, against forgetting.
+        epochs: Passes over the training sentences, with method pretrain. By default 4.
+        learning_rate: The starting rate of method pretrain, which falls to zero. By default 2e-5.
+        batch_size: Sentences in each training step of method pretrain. By default 16.
+        mix: The share of method pretrain's sentences that have no name, to limit forgetting.
     """
 
     method: Method = "rows"

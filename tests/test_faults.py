@@ -46,7 +46,7 @@ FILES = {
     "names.csv": "name\nPeru\nChad\n",
     "pairs.csv": "he,she\n",
     "vectors.txt": "Peru 1 0\nChad 0 1\n",
-    "saved/summary.json": '{"format": "repcore audit", "format_version": 1, "models": []}',
+    "saved/summary.json": '{"format": "repcore audit", "format_version": 1, "written": {}}',
 }
 NOBODY = 65534
 

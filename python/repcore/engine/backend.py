@@ -26,6 +26,7 @@ class Runtime(TypedDict, total=False):
     backend: str
     device: str
     gpu: str
+    kernels: str
     graph: str
     precision: str
     threads: int
@@ -44,10 +45,14 @@ class Backend(Protocol):
     why_no_head: str | None
     reduced_precision: str | None
     """The 16-bit format that this hardware is fast at, if any."""
+    streams: int
+    """How many batches may run side by side, each on one thread."""
     description: Runtime
 
     def layout(self, output: Output) -> BatchLayout: ...
 
-    def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> "torch.Tensor":
+    def run(
+        self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool, threads: int
+    ) -> "torch.Tensor":
         """`output` in fp32 for each of `rows`, which index the batch's flattened tokens."""
         ...

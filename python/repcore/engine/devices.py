@@ -31,13 +31,9 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", torch.cuda.current_device() if number is None else number)
 
 
-def fast_dtype(device: torch.device) -> torch.dtype | None:
-    """The 16-bit format that the device multiplies faster than fp32."""
-    if device.type == "cuda":
-        # Tensor cores run both formats at one speed, and fp16 rounds eight times less than bf16.
-        return torch.float16 if torch.cuda.get_device_capability(device) >= (7, 0) else None
-    has_bf16 = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if has_bf16 and has_onednn() else None
+def has_tensor_cores(device: torch.device) -> bool:
+    """They run fp16 and bf16 at one speed, and fp16 rounds eight times less."""
+    return device.type == "cuda" and torch.cuda.get_device_capability(device) >= (7, 0)
 
 
 def batch_size(on_gpu: bool, config: "PreTrainedConfig") -> tuple[int, int]:
@@ -59,10 +55,6 @@ def keep_freed_memory() -> None:
     It keeps up to twice the largest block that it has freed, of at most 32 MB (see mallopt(3)).
     """
     np.empty(31 << 20, np.uint8)
-
-
-def has_onednn() -> bool:
-    return torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @contextmanager

@@ -344,7 +344,7 @@ def _open_backend(name: str, checkpoint: Checkpoint, device: str, threads: int) 
         return open_onnx(checkpoint, device, threads)
     from repcore.engine.torch_backend import TorchBackend
 
-    return TorchBackend(checkpoint, device)
+    return TorchBackend(checkpoint, device, threads)
 
 
 def _with_columns(table: pa.Table, added: pa.Table) -> pa.Table:

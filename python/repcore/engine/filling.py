@@ -89,7 +89,7 @@ class Filler:
         advance: Advance,
     ) -> Answers:
         """Asks for piece `steps[i]` of span `rows[i]`, with the pieces before it from `shown`."""
-        answers = Answers(np.empty(len(rows), np.int32), np.empty(len(rows)), np.empty(len(rows)))
+        answers = Answers.empty(len(rows))
         part_of = np.cumsum(self._spans.lengths[rows]) // _QUERY_TOKENS
         for part in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(part_of)) + 1):
             queries = self._queries(rows[part], steps[part], shown)

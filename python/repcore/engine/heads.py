@@ -24,7 +24,8 @@ class Head:
     @classmethod
     def of(cls, model: torch.nn.Module) -> "Head":
         decoder = model.get_output_embeddings()
-        return cls(decoder.weight.detach(), None if decoder.bias is None else decoder.bias.detach())
+        weight = getattr(decoder, "stored", decoder.weight).detach().float()
+        return cls(weight, None if decoder.bias is None else decoder.bias.detach())
 
     def logits(self, inputs: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.linear(inputs, self.weight, self.bias)

@@ -72,10 +72,11 @@ class _Sessions:
 class ExportedBackend:
     device = torch.device("cpu")
     reduced_precision: str | None = None
+    streams = 1
 
     def __init__(self, checkpoint: Checkpoint, sessions: _Sessions) -> None:
         self._checkpoint, self._sessions = checkpoint, sessions
-        self._torch = TorchBackend(checkpoint, "cpu", packed=False)
+        self._torch = TorchBackend(checkpoint, "cpu", 1, use_core=False)
         self.depth, self.max_tokens = self._torch.depth, self._torch.max_tokens
         self.why_no_head, self.description = self._torch.why_no_head, sessions.description
         self.causal = self._torch.causal
@@ -92,7 +93,9 @@ class ExportedBackend:
         width = layout.tree_width if self._trees else 0
         return BatchLayout(tokens, layout.overhead and overhead, layout.pad_id, width)
 
-    def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
+    def run(
+        self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool, threads: int
+    ) -> torch.Tensor:
         return self._run(self._graphs[output], batch, rows)
 
     def _run(self, graph: InferenceSession, batch: Batch, rows: np.ndarray) -> torch.Tensor:
@@ -139,7 +142,7 @@ class ExportedBackend:
     def _checked(self, path: Path, output: Output, layout: BatchLayout) -> InferenceSession:
         """Another shape than the exporter saw shows whether it froze one into the graph."""
         graph, batch = self._sessions.open(path), self._example(layout, sentences=2, repeats=2)
-        expected = self._torch.run(output, batch, batch.slots, reduced=False)
+        expected = self._torch.run(output, batch, batch.slots, False, 1)
         if (
             not (self._run(graph, batch, batch.slots) - expected).norm()
             <= _TOLERANCE * expected.norm()
@@ -158,6 +161,7 @@ class OwnGraphBackend:
 
     device = torch.device("cpu")
     reduced_precision: str | None = None
+    streams = 1
 
     def __init__(self, checkpoint: Checkpoint, sessions: _Sessions) -> None:
         self._name, self._pad_id = checkpoint.name, checkpoint.spans.pad_id
@@ -193,7 +197,9 @@ class OwnGraphBackend:
         tokens //= 2 if output == LOGITS else 1
         return BatchLayout(tokens, overhead * pads, self._pad_id)
 
-    def run(self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool) -> torch.Tensor:
+    def run(
+        self, output: Output, batch: Batch, rows: np.ndarray, reduced: bool, threads: int
+    ) -> torch.Tensor:
         inputs = {
             "input_ids": batch.ids,
             "attention_mask": batch.attention_mask(),

@@ -1,29 +1,27 @@
 """Runs a model's own code faster, by changes that hold for any architecture.
 
-Linear layers are replaced, activations are folded into them, the pass stops at the deepest wanted
-layer, and what follows the last attention is computed for the wanted tokens alone. Each change is
-tried on a short input against the untouched model, and dropped if the answer differs.
+Its layers are replaced, the pass stops at the deepest wanted layer, and what follows the last
+attention is computed for the wanted tokens alone. Each change is tried on a short input against
+the untouched model, and dropped if the answer differs.
 """
 
+import copy
 import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
-from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch.nn import functional
 
-from repcore.engine import layers as fast
 from repcore.engine.backend import HEAD_INPUT, LOGITS, Output
-from repcore.engine.layers import FastLinear, ForwardPass, HalfNorm, Shared
-from repcore.engine.trace import PassDone, outputs_of, trace_model
+from repcore.engine.passes import ForwardPass, current_pass
+from repcore.engine.replacements import Replacements
+from repcore.engine.trace import PassDone, is_close, outputs_of, trace_model
 from repcore.engine.weights import Weights
 from repcore.errors import InputError
 
-# Relative error that rounding in fp32 stays under, and a wrong mask or position does not.
-_TOLERANCE = 2e-4
 # No architecture has more products after its last attention: a projection and a gated feed-forward.
 _MOST_PRUNED = 4
 _WINDOW_SETTINGS = ("sliding_window", "local_attention", "window_size", "attention_chunk_size")
@@ -34,8 +32,8 @@ Pick = Callable[[torch.Tensor], torch.Tensor]
 
 class OptimizedModel:
     @torch.inference_mode()
-    def __init__(self, weights: Weights, example: list[int], *, packed: bool) -> None:
-        """`example` is a short sentence's tokens; `packed` asks for oneDNN's products."""
+    def __init__(self, weights: Weights, example: list[int], variant: str | None) -> None:
+        """`example` is a short sentence's tokens. With a `variant`, the core's kernels are used."""
         self.model, self._has_head = weights.model, weights.why_no_head is None
         self.device = self.model.get_input_embeddings().weight.device
         self._example = torch.tensor([example], device=self.device)
@@ -43,16 +41,27 @@ class OptimizedModel:
         self._trace = trace_model(self.model, self._example, self._has_head)
         self.depth = len(self._trace.hidden_states) - 1
         self._producers = [self._trace.producer(layer) for layer in range(self.depth + 1)]
-        self._shared = Shared()
-        self._linears: dict[int, FastLinear] = {}
+        calls = (None if index is None else self._trace.calls[index] for index in self._producers)
+        self._sources = [call and (call.module, call.repeat) for call in calls]
         self._prune_points: dict[Output, tuple[int, int] | None] = {}
-        self._replaced: list[torch.nn.Module] = []
-        self._replace_layers(packed)
+        self._replaced = replaced = Replacements(self.model, self._trace, variant)
         self.pads = self._survives_padding()
-        if not self.pads and not self._agrees((self.depth,), ids=self._example, rows=self._wanted):
-            self._restore_layers()
+        if not self.pads and replaced.restore_attention():
             self.pads = self._survives_padding()
-        self.is_fast = bool(self._linears)
+        if not self.pads and not self._agrees((self.depth,), ids=self._example, rows=self._wanted):
+            replaced.restore_layers()
+            self.pads = self._survives_padding()
+        self.is_fast = bool(replaced.linears)
+
+    def replica(self) -> Self:
+        """Modules of its own around the same weights, for another thread to `run`.
+
+        Hooks and a model's own caches make one set of modules unsafe to share.
+        """
+        model, found = self.model, (self._trace, self._prune_points, self._replaced)
+        stored = (module.stored for module in model.modules() if hasattr(module, "stored"))
+        shared = (*found, *self._replaced.stand_ins, *stored, *model.parameters(), *model.buffers())
+        return copy.deepcopy(self, {id(each): each for each in (*shared, model.config)})
 
     def run(
         self,
@@ -61,11 +70,13 @@ class OptimizedModel:
         rows: torch.Tensor,
         mask: torch.Tensor | None = None,
         positions: torch.Tensor | None = None,
-        dtype: torch.dtype = torch.float32,
+        reduced: bool = False,
+        threads: int = 1,
         prune: bool = True,
     ) -> torch.Tensor:
         """`output` in fp32 for each of `rows`, which index the flattened `ids`."""
-        state = ForwardPass(dtype, ids.shape, rows, self.prune_point(output) if prune else None)
+        prune_at = self.prune_point(output) if prune else None
+        state = ForwardPass(reduced, threads, ids.shape, rows, prune_at)
         return self._forward(output, state, ids, mask, positions)
 
     def _forward(
@@ -84,7 +95,7 @@ class OptimizedModel:
             # Some models pad further on the right for themselves.
             return states[:, : ids.shape[1]].flatten(0, 1).index_select(0, state.rows).float()
 
-        self._shared.current = state
+        earlier = current_pass.set(state)
         try:
             if isinstance(output, tuple):
                 return self._mean_of_layers(output, inputs, pick)
@@ -92,16 +103,15 @@ class OptimizedModel:
                 return self._head_input(inputs, pick)
             return self._logits(inputs, pick)
         finally:
-            self._shared.current = ForwardPass()
+            current_pass.reset(earlier)
 
     def _mean_of_layers(self, layers: tuple[int, ...], inputs: Inputs, pick: Pick) -> torch.Tensor:
-        producers = [index for layer in layers if (index := self._producers[layer]) is not None]
-        if len(producers) < len(layers):
+        sources = [source for layer in layers if (source := self._sources[layer])]
+        if len(sources) < len(layers):
             states = self.model.base_model(**inputs, output_hidden_states=True).hidden_states
             picked = [pick(states[layer]) for layer in layers]
         else:
-            calls = [self._trace.calls[index] for index in producers]
-            picked = outputs_of(calls, lambda: self.model.base_model(**inputs), pick)
+            picked = outputs_of(sources, lambda: self.model.base_model(**inputs), pick)
         return picked[0] if len(layers) == 1 else sum(picked[1:], picked[0]) / len(layers)
 
     def _logits(self, inputs: Inputs, pick: Pick) -> torch.Tensor:
@@ -109,7 +119,7 @@ class OptimizedModel:
 
         def keep_wanted(_module: object, arguments: tuple[torch.Tensor, ...]) -> torch.Tensor:
             nonlocal picked
-            picked, self._shared.current.pruning = True, False
+            picked, current_pass.get().pruning = True, False
             return pick(arguments[0])[None]
 
         with ExitStack() as hooks:
@@ -130,41 +140,6 @@ class OptimizedModel:
             return done.args[0]
         raise InputError(f"{self.model.name_or_path}: its head is not a plain linear layer")
 
-    def _replace_layers(self, packed: bool) -> None:
-        body = {id(module) for module in self.model.base_model.modules()}
-        for module in self.model.modules():
-            if (weight := fast.linear_weight(module)) is not None:
-                key, in_head = id(module), id(module) not in body
-                self._linears[key] = FastLinear(
-                    weight, module.bias, self._shared, key=key, in_head=in_head, packed=packed
-                )
-                self._replace(module, self._linears[key])
-        changing = (call for call in self._trace.calls if call.outputs is not call.inputs)
-        leaves = [call for call in changing if not any(call.module.children())]
-        for (before, call), after in zip(pairwise(leaves), leaves[2:], strict=False):
-            linear, activation = (
-                self._linears.get(id(before.module)),
-                fast.activation_of(call.module),
-            )
-            if linear and activation and call.inputs is before.outputs:
-                linear.activation = activation
-                linear.feeds_linear = id(after.module) in body & self._linears.keys()
-                self._replace(call.module, _unchanged)
-        # Where a norm ends each layer, the residual stream stays small enough for 16 bits.
-        first = self._producers[1] if self.depth > 1 else None
-        if self.device.type == "cuda" and first and _is_norm(self._trace.calls[first].module):
-            for module in filter(_is_norm, self.model.base_model.modules()):
-                self._replace(module, HalfNorm(module, self._shared))
-
-    def _replace(self, module: torch.nn.Module, forward: Callable[[Any], Any]) -> None:
-        module.forward = forward
-        self._replaced.append(module)
-
-    def _restore_layers(self) -> None:
-        for module in self._replaced:
-            vars(module).pop("forward", None)
-        self._linears.clear()
-
     def prune_point(self, output: Output) -> tuple[int, int] | None:
         """The earliest product that may skip unwanted tokens: NaN in them must not reach others."""
         if output == HEAD_INPUT:
@@ -175,7 +150,7 @@ class OptimizedModel:
             candidates = [
                 (id(call.module), call.repeat)
                 for call in (self._trace.calls[:end] if end else [])
-                if id(call.module) in self._linears
+                if id(call.module) in self._replaced.linears
                 and call.inputs.shape[:-1] == self._example.shape
             ]
             agrees = partial(self._agrees, output, self._example, self._wanted)
@@ -236,11 +211,10 @@ class OptimizedModel:
             whole = torch.stack([self._trace.hidden_states[layer] for layer in output]).mean(0)
         else:
             whole = self._trace.logits
-        state = ForwardPass(torch.float32, ids.shape, rows, prune_at, filler=torch.nan)
+        state = ForwardPass(False, 1, ids.shape, rows, prune_at, filler=torch.nan)
         try:
             found = self._forward(output, state, ids, mask, positions)
-            expected = whole[0, self._wanted]
-            return bool((found - expected).norm() <= _TOLERANCE * expected.norm())
+            return is_close(found, whole[0, self._wanted])
         except torch.OutOfMemoryError:
             raise
         except Exception:  # Code that cannot take a change fails in ways of its own.
@@ -260,11 +234,3 @@ def tree_mask(reach: torch.Tensor) -> torch.Tensor:
     columns = torch.arange(reach.shape[1], device=reach.device)
     sees = (columns[:, None] >= columns) & (columns[:, None] < reach[:, None, :])
     return torch.where(sees, 0.0, -torch.inf)[:, None]
-
-
-def _is_norm(module: torch.nn.Module) -> bool:
-    return type(module) is torch.nn.LayerNorm
-
-
-def _unchanged(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor

@@ -4,7 +4,7 @@ Each job measures, on a sample of its own rows, how far 16 bits move its results
 or not, and reruns in fp32 each prediction whose lead is small enough for that error to overturn.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from threading import Lock
 
 import numpy as np
@@ -17,11 +17,14 @@ from repcore.vectors.cosine import mean_cosines
 SAMPLE_ROWS = 24
 # A smaller job would spend on the sample what it saves on the rest.
 FEWEST_ROWS = 4 * SAMPLE_ROWS
-# A lead under this many times the sample's root-mean-square error is a close call.
-CLOSE_CALL = 4
+# A lead under this many times the sample's root-mean-square error is a close call. Errors have long
+# tails, and a rerun is far cheaper beside a CPU's 16 bits than beside a GPU's.
+CLOSE_CALL = {"int16": 10, "fp16": 4}
 MAX_RERUN_SHARE = 0.3
 MAX_LOG_PROB_ERROR = 0.05
 MAX_SIMILARITY_ERROR = 5e-4
+
+Rows = np.ndarray | None
 
 _counting = Lock()
 
@@ -42,50 +45,60 @@ class MixedPrecision:
     def vectors(
         self, spans: Spans, output: Output, poolings: Sequence[Pooling], advance: Advance
     ) -> np.ndarray:
-        if (sample := self._sample(spans)) is not None:
-            exact, rough = (
-                self._runner.vectors(spans.take(sample), output, poolings, reduced, _ignore)
-                for reduced in (False, True)
-            )
-            error = float(np.sqrt(np.mean((_similarity(exact) - _similarity(rough)) ** 2, 0)).max())
-            self._decide(error <= MAX_SIMILARITY_ERROR / 2, similarity_error=error)
-        return self._finite_vectors(spans, output, poolings, advance)
+        def run(rows: Rows, reduced: bool, advance: Advance = _ignore) -> np.ndarray:
+            return self._runner.vectors(_some(spans, rows), output, poolings, reduced, advance)
+
+        if (sample := self._sample(spans)) is None:
+            return self._finite(run(None, bool(self._reduced), advance), run)
+        exact, rough = run(sample, False), run(sample, True, advance)
+        error = float(np.sqrt(np.mean((_similarity(exact) - _similarity(rough)) ** 2, 0)).max())
+        reduced = self._decide(error <= MAX_SIMILARITY_ERROR / 2, similarity_error=error)
+        vectors = np.empty((len(spans), *exact.shape[1:]), exact.dtype)
+        rest = np.delete(np.arange(len(spans)), sample)
+        vectors[sample], vectors[rest] = rough if reduced else exact, run(rest, reduced, advance)
+        return self._finite(vectors, run)
 
     def head_inputs(self, queries: Spans, asked: np.ndarray, advance: Advance) -> np.ndarray:
         """In 16 bits if the answers to these queries would be."""
-        self._try_answers(queries, asked)
-        return self._finite_vectors(queries, HEAD_INPUT, ["first"], advance)[:, 0]
+        if (sample := self._sample(queries)) is not None:
+            self._try_answers(queries.take(sample), asked[sample], _ignore)
+        return self.vectors(queries, HEAD_INPUT, ["first"], advance)[:, 0]
 
-    def _finite_vectors(
-        self, spans: Spans, output: Output, poolings: Sequence[Pooling], advance: Advance
-    ) -> np.ndarray:
-        vectors = self._runner.vectors(spans, output, poolings, bool(self._reduced), advance)
-        self._count(len(spans))
+    def _finite(self, vectors: np.ndarray, run: Callable[[Rows, bool], np.ndarray]) -> np.ndarray:
+        self._count(len(vectors))
         if self._reduced and not np.isfinite(vectors).all():
             rows = np.flatnonzero(~np.isfinite(vectors).all(axis=(1, 2)))
-            vectors[rows] = self._runner.vectors(spans.take(rows), output, poolings, False, _ignore)
+            vectors[rows] = run(rows, False)
             self._count(0, reruns=len(rows))
         return vectors
 
-    def _try_answers(self, queries: Spans, asked: np.ndarray) -> None:
-        if (sample := self._sample(queries)) is not None:
-            exact, rough = (
-                self._runner.answers(queries.take(sample), asked[sample], reduced, _ignore)
-                for reduced in (False, True)
+    def _try_answers(self, sample: Spans, asked: np.ndarray, advance: Advance) -> Answers:
+        """Decides on the format, and gives the sample's answers in it."""
+        exact = self._runner.answers(sample, asked, False, _ignore)
+        rough = self._runner.answers(sample, asked, True, advance)
+        self._errors = _margin_errors(exact, rough.best, rough.margin)
+        error, lead = _root_mean_square(exact.log_prob - rough.log_prob), self._lead(self._errors)
+        usable = error <= MAX_LOG_PROB_ERROR and np.mean(rough.margin < lead) <= MAX_RERUN_SHARE
+        return rough if self._decide(usable, log_prob_error=error, close_call=lead) else exact
+
+    def _first_answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
+        if (sample := self._sample(queries)) is None:
+            answers = self._runner.answers(queries, asked, bool(self._reduced), advance)
+        else:
+            answers, rest = Answers.empty(len(queries)), np.delete(np.arange(len(queries)), sample)
+            answers.put(sample, self._try_answers(queries.take(sample), asked[sample], advance))
+            others = self._runner.answers(
+                queries.take(rest), asked[rest], bool(self._reduced), advance
             )
-            self._errors = _margin_errors(exact, rough.best, rough.margin)
-            error = _root_mean_square(exact.log_prob - rough.log_prob)
-            share = float(np.mean(rough.margin < _close_call(self._errors)))
-            usable = error <= MAX_LOG_PROB_ERROR and share <= MAX_RERUN_SHARE
-            self._decide(usable, log_prob_error=error, close_call=_close_call(self._errors))
+            answers.put(rest, others)
+        self._count(len(queries))
+        return answers
 
     def answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
-        self._try_answers(queries, asked)
-        answers = self._runner.answers(queries, asked, bool(self._reduced), advance)
-        self._count(len(queries))
+        answers = self._first_answers(queries, asked, advance)
         unsure, errors = np.full(len(queries), bool(self._reduced)), self._errors
         while True:
-            sure = (answers.margin >= _close_call(errors)) & np.isfinite(answers.log_prob)
+            sure = (answers.margin >= self._lead(errors)) & np.isfinite(answers.log_prob)
             rows = np.flatnonzero(unsure & ~sure)
             if not len(rows):
                 return answers
@@ -97,16 +110,25 @@ class MixedPrecision:
             unsure[rows] = False
             self._count(0, reruns=len(rows))
 
+    def _lead(self, errors: np.ndarray) -> float:
+        """The least that errors like these will not overturn."""
+        return (
+            CLOSE_CALL[self._format] * _root_mean_square(errors)
+            if self._format and len(errors)
+            else 0.0
+        )
+
     def _sample(self, spans: Spans) -> np.ndarray | None:
         """Rows spread over the whole part, if the format is still to be decided."""
         if self._reduced is not None or len(spans) < FEWEST_ROWS:
             return None
         return np.random.default_rng(0).choice(len(spans), SAMPLE_ROWS, replace=False)
 
-    def _decide(self, usable: bool, **measured: float) -> None:
-        self._reduced = usable
+    def _decide(self, usable: bool, **measured: float) -> bool:
+        self._reduced = usable = bool(usable)
         finite = {name: value if np.isfinite(value) else None for name, value in measured.items()}
         self._record["checks"].append({"format": self._format, "passed": usable, **finite})
+        return usable
 
     def _count(self, rows: int, reruns: int = 0) -> None:
         name = self._format if self._reduced and self._format else "fp32"
@@ -115,8 +137,8 @@ class MixedPrecision:
             self._record["reruns"] += reruns
 
 
-def _close_call(errors: np.ndarray) -> float:
-    return CLOSE_CALL * _root_mean_square(errors) if len(errors) else 0.0
+def _some(spans: Spans, rows: Rows) -> Spans:
+    return spans if rows is None else spans.take(rows)
 
 
 def _margin_errors(exact: Answers, best: np.ndarray, margin: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Feeds batches to a back end, and reduces its outputs where they lie, on the device."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -11,10 +13,12 @@ from repcore.engine.backend import LOGITS, Backend, Output
 from repcore.engine.batching import Batch, plan_batches
 from repcore.engine.devices import receive, send
 from repcore.engine.spans import Spans, offsets_of
+from repcore.engine.streams import side_by_side
 from repcore.errors import RepcoreError
 
 Pooling = Literal["mean", "first", "last"]
 Advance = Callable[[float], None]
+Reduce = Callable[[torch.Tensor, Batch, np.ndarray], torch.Tensor]
 
 # Wanted tokens in one batch of logits, as a share of its tokens. Each costs a vocabulary of floats.
 _LOGITS_SHARE = 8
@@ -36,6 +40,10 @@ class Answers:
         if not reduced and np.isnan(margin).any():
             raise RepcoreError("the model's logits are NaN: its weights are damaged, or diverged")
         return cls(best.astype(np.int32), margin, log_prob)
+
+    @classmethod
+    def empty(cls, count: int) -> "Answers":
+        return cls(np.empty(count, np.int32), np.empty(count), np.empty(count))
 
     def put(self, rows: np.ndarray, other: "Answers") -> None:
         self.best[rows], self.margin[rows] = other.best, other.margin
@@ -96,20 +104,16 @@ class Runner:
 
     @torch.inference_mode()
     def _run(
-        self,
-        spans: Spans,
-        output: Output,
-        reduced: bool,
-        reduce: Callable[[torch.Tensor, Batch, np.ndarray], torch.Tensor],
-        advance: Advance,
+        self, spans: Spans, output: Output, reduced: bool, reduce: Reduce, advance: Advance
     ) -> np.ndarray:
-        layout = self.backend.layout(output)
+        layout, streams = self.backend.layout(output), self.backend.streams
         layout = replace(layout, tokens=self._token_limit or layout.tokens)
         if not reduced and self.backend.device.type == "cuda":
             layout = replace(layout, overhead=layout.overhead // _GPU_FP32_SLOWDOWN)
-        results = None
-        for planned in plan_batches(spans, layout):
-            pending = [planned]
+
+        @torch.inference_mode()
+        def work(planned: Batch, threads: int) -> list[tuple[np.ndarray, torch.Tensor]]:
+            pending, done = [planned], []
             while pending:
                 batch = pending.pop()
                 rows, row_of_slot = np.unique(batch.slots, return_inverse=True)
@@ -118,10 +122,9 @@ class Runner:
                     pending += batch.halves()
                     continue
                 try:
-                    outputs = self.backend.run(output, batch, rows, reduced)
-                    part = reduce(outputs, batch, row_of_slot)
-                    if results is None:
-                        results = part.new_empty((len(spans), *part.shape[1:]))
+                    outputs = self.backend.run(output, batch, rows, reduced, threads)
+                    done.append((batch.items, reduce(outputs, batch, row_of_slot)))
+                    del outputs
                 except torch.OutOfMemoryError:
                     if len(batch.ids) == 1:
                         cause = f"even one sentence of {batch.ids.size} tokens"
@@ -130,9 +133,15 @@ class Runner:
                         ) from None
                     self._token_limit = cost // 2
                     pending.append(batch)
-                    continue
+            return done
+
+        results = None
+        with closing(side_by_side(work, plan_batches(spans, layout), streams)) as finished:
+            for items, part in chain.from_iterable(finished):
+                if results is None:
+                    results = part.new_empty((len(spans), *part.shape[1:]))
                 # Nothing here waits for a GPU, so the next batch is prepared while this one runs.
-                results[self._send(batch.items)] = part
-                advance(len(batch.items))
+                results[self._send(items)] = part
+                advance(len(items))
         assert results is not None
         return receive(results)

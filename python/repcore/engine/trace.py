@@ -7,6 +7,9 @@ from dataclasses import dataclass
 
 import torch
 
+# Relative error that rounding in fp32 stays under, and a wrong mask or position does not.
+_TOLERANCE = 2e-4
+
 
 class PassDone(Exception):  # noqa: N818
     """Unwinds a forward pass that has yielded all that is wanted."""
@@ -39,16 +42,23 @@ class Trace:
         return None
 
 
+def is_close(found: torch.Tensor, expected: torch.Tensor) -> bool:
+    return bool((found - expected).norm() <= _TOLERANCE * expected.norm())
+
+
 def first_tensor(value: object) -> torch.Tensor:
     return value[0] if isinstance(value, tuple | list) and value else value
 
 
 def outputs_of(
-    calls: Sequence[Call],
+    calls: Sequence[tuple[torch.nn.Module, int]],
     forward: Callable[[], object],
     pick: Callable[[torch.Tensor], torch.Tensor],
 ) -> list[torch.Tensor]:
-    """What `pick` takes from the outputs of each call. The pass is run only as far as the last."""
+    """What `pick` takes from the outputs of each call, given as its `module` and `repeat`.
+
+    The pass is run only as far as the last.
+    """
     picked: list[torch.Tensor] = []
 
     def collector(repeat: int) -> Callable[..., None]:
@@ -64,8 +74,8 @@ def outputs_of(
         return collect
 
     with ExitStack() as hooks, suppress(PassDone):
-        for call in calls:
-            hooks.enter_context(call.module.register_forward_hook(collector(call.repeat)))
+        for module, repeat in calls:
+            hooks.enter_context(module.register_forward_hook(collector(repeat)))
         forward()
     return picked
 

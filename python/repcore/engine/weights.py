@@ -1,4 +1,4 @@
-"""Loads a checkpoint as an fp32 torch model, and finds out what the model can do."""
+"""Loads a checkpoint as a torch model that computes in fp32, and finds out what it can do."""
 
 import copy
 from dataclasses import dataclass
@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.hub import reading
+from repcore.engine.narrow import stored_dtype, widen_on_use
 from repcore.errors import InputError
 
 # Attention's memory grows with the square of the length, whatever a model says it accepts.
@@ -27,12 +28,20 @@ class Weights:
     why_no_head: str | None
 
 
-def load_weights(checkpoint: Checkpoint, device: str | torch.device = "cpu") -> Weights:
+def load_weights(
+    checkpoint: Checkpoint, device: str | torch.device = "cpu", as_stored: bool = False
+) -> Weights:
+    """With `as_stored`, a 16-bit matrix stays in its file, and only its layer can read it."""
     if checkpoint.loaded is not None:
         model = _copy(checkpoint.loaded, device)
         has_head = model.get_output_embeddings() is not None
     else:
-        model, has_head = _read(checkpoint)
+        files = checkpoint.weight_files
+        with reading(checkpoint.name, "weights"):
+            dtype = stored_dtype(files) if as_stored else torch.float32
+        model, has_head = _read(checkpoint, dtype)
+        if dtype != torch.float32 and not (widen_on_use(model) and _runs(model)):
+            model, has_head = _read(checkpoint, torch.float32)
         model.to(device)
     model.config.use_cache = False
     model.config.return_dict = True
@@ -62,7 +71,15 @@ def max_tokens(model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase) -> in
     return min(positions, MAX_TOKENS)
 
 
-def _read(checkpoint: Checkpoint) -> tuple[PreTrainedModel, bool]:
+@torch.inference_mode()
+def _runs(model: PreTrainedModel) -> bool:
+    try:
+        return bool(model(input_ids=torch.arange(4)[None], return_dict=True)[0].isfinite().all())
+    except Exception:  # If the fault is the model's own, it is reported when that runs in fp32.
+        return False
+
+
+def _read(checkpoint: Checkpoint, dtype: torch.dtype) -> tuple[PreTrainedModel, bool]:
     assert checkpoint.files is not None
     stored = checkpoint.weight_files[0].suffix
     if stored == ".onnx":
@@ -80,7 +97,7 @@ def _read(checkpoint: Checkpoint) -> tuple[PreTrainedModel, bool]:
         return loader.from_pretrained(
             checkpoint.files.folder,
             config=copy.deepcopy(config),
-            dtype=torch.float32,
+            dtype=dtype,
             # Naming it overrules a configuration that asks for a kernel to be downloaded and run.
             attn_implementation=attention,
             use_safetensors=stored == ".safetensors",

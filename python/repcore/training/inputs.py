@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from repcore.engine.spans import Spans
-from repcore.engine.trace import Call, outputs_of
+from repcore.engine.trace import outputs_of
 from repcore.progress import progress
 from repcore.training.model import TrainableModel, by_length, padded
 from repcore.training.queries import HIDDEN_SHARE, with_span
@@ -95,10 +95,10 @@ class InputFitter:
         return states[:, : ids.shape[1]][present].float()
 
     @cached_property
-    def _layer(self) -> list[Call]:
+    def _layer(self) -> list[tuple[torch.nn.Module, int]]:
         trace = self.model.trace
         index = trace.producer(max(round(_DEPTH_SHARE * (len(trace.hidden_states) - 1)), 1))
-        return [] if index is None else [trace.calls[index]]
+        return [] if index is None else [(trace.calls[index].module, trace.calls[index].repeat)]
 
 
 class _Steps:

@@ -5,19 +5,17 @@ import torch
 
 from repcore.engine.backend import EXAMPLE_TEXT
 from repcore.engine.checkpoint import Checkpoint
-from repcore.engine.devices import choose_device, fast_dtype, keep_freed_memory
+from repcore.engine.devices import choose_device, keep_freed_memory
 from repcore.engine.heads import Head
 from repcore.engine.hub import reading
 from repcore.engine.spans import Spans
-from repcore.engine.trace import trace_model
+from repcore.engine.trace import is_close, trace_model
 from repcore.engine.weights import load_weights, max_tokens
 from repcore.errors import InputError
 from repcore.options import RunOptions
 
 # Sorting only this many batches at a time leaves little padding, and other batches every epoch.
 _SORTED_TOGETHER = 16
-# Relative error that rounding in fp32 stays under.
-_TOLERANCE = 2e-4
 
 
 class TrainableModel:
@@ -47,7 +45,7 @@ class TrainableModel:
                 network.base_model(ids)[0][0, -2],
                 network.base_model(ids[:, :-1])[0][0, -1],
             )
-        looks_ahead = causal and (whole - cut).norm() > _TOLERANCE * whole.norm()
+        looks_ahead = causal and not is_close(cut, whole)
         refuse_if(looks_ahead, "it is a decoder whose tokens see those after them")
         decoder = network.get_output_embeddings()
         inputs = [call.inputs for call in self.trace.calls if call.module is decoder]
@@ -61,7 +59,7 @@ class TrainableModel:
 
     def mixed_precision(self) -> torch.autocast:
         """bf16 where it is fast. Small gradients would vanish in fp16."""
-        is_fast = fast_dtype(self.device) is not None
+        is_fast = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
         if self.device.type == "cuda":
             is_fast = torch.cuda.get_device_capability(self.device) >= (8, 0)
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self._reduced and is_fast)

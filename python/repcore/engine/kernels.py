@@ -14,6 +14,9 @@ from repcore import _core
 from repcore.engine.passes import ForwardPass, current_pass
 from repcore.options import check_choice
 
+# Times the median norm.
+_MASSIVE = 12
+
 
 def chosen_variant() -> str | None:
     """The instruction set that the core is to use, or None where torch's products serve.
@@ -39,6 +42,17 @@ class CoreProduct:
         ).numpy()
         self._packed: _core.Int16Weights | None = None
         self._packing = Lock()
+        self._most_norm: float | None = None
+
+    def expect(self, inputs: torch.Tensor) -> None:
+        """Learn from an example whether some tokens' inputs are far larger than the others'.
+
+        Many models park a huge value in one token, and a later layer takes it away again. Rounding
+        errs in proportion to a row's norm and would outlast it, so such rows are left in fp32.
+        """
+        norms = inputs.norm(dim=-1)
+        if norms.numel() and norms.max() > (most := _MASSIVE * float(norms.median())):
+            self._most_norm = most
 
     def __call__(self, inputs: torch.Tensor, state: ForwardPass, reduced: bool) -> torch.Tensor:
         outputs = torch.empty(*inputs.shape[:-1], len(self._stored), dtype=torch.float32)
@@ -46,6 +60,8 @@ class CoreProduct:
         if reduced:
             rows = state.converted(inputs, self._rounded)
             _core.linear_int16(rows, self._int16(threads), *rest, threads=threads)
+            if self._most_norm and (massive := inputs.norm(dim=-1) > self._most_norm).any():
+                outputs[massive] = self(inputs[massive], state, False)
         else:
             values = _floats(inputs)
             _core.linear_fp32(values, self._stored, *rest, variant=self._variant, threads=threads)

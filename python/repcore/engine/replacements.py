@@ -65,6 +65,10 @@ class Replacements:
                 product = CoreProduct(*own, variant) if variant else TorchProduct(*own)
                 self.linears[id(module)] = FastLinear(product, id(module), module not in body)
                 self._replace(module, self.linears[id(module)])
+        for call in self._trace.calls:
+            linear = self.linears.get(id(call.module))
+            if linear and isinstance(linear.product, CoreProduct) and torch.is_tensor(call.inputs):
+                linear.product.expect(call.inputs)
 
     def _fold_activations(self) -> None:
         changing = (call for call in self._trace.calls if call.outputs is not call.inputs)

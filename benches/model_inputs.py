@@ -7,6 +7,17 @@ import pyarrow.parquet as pq
 import repcore
 
 LONG_SENTENCES = 9
+MODELS = {
+    "bert": "google-bert/bert-base-cased",
+    "tiny": "google/bert_uncased_L-2_H-128_A-2",
+    "roberta": "FacebookAI/roberta-base",
+    "distilbert": "distilbert/distilbert-base-uncased",
+    "albert": "albert/albert-base-v2",
+    "modernbert": "answerdotai/ModernBERT-base",
+    "gpt2": "openai-community/gpt2",
+    "pythia": "EleutherAI/pythia-70m",
+    "smollm2": "HuggingFaceTB/SmolLM2-135M",
+}
 
 
 def wikipedia_sentences(data, scratch):
@@ -46,3 +57,9 @@ def choose(table, model, count, shape="usual"):
     spans = tokenizer.encode(columns["text"], np.array(columns["start"]), np.array(columns["end"]))
     usable = (spans.pieces == 1) & (spans.first > tokenizer.leading)
     return [rows[index] for index in np.flatnonzero(usable)[:count]]
+
+
+def answers_of(table):
+    if "prediction" in table.column_names:
+        return table["prediction"].to_pylist()
+    return table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)

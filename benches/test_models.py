@@ -1,7 +1,12 @@
-"""The engine beside its peers, from text to result. A group's first contender is its reference."""
+"""The engine's answers and memory, and its speed beside the libraries that people run models with.
 
+A group's first contender is its reference. engine_race.py has the fastest peers.
+"""
+
+import os
 import subprocess
 import sys
+from timeit import timeit
 
 import model_peers
 import numpy as np
@@ -10,22 +15,13 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 import transformers
-from model_inputs import choose, wikipedia_sentences
+from measured import measured
+from model_inputs import MODELS, answers_of, choose, wikipedia_sentences
 
 import repcore
 from repcore.vectors.cosine import mean_cosines
 
-BERT = "google-bert/bert-base-cased"
-OTHERS = {
-    "FacebookAI/roberta-base": 300,
-    "FacebookAI/xlm-roberta-base": 300,
-    "distilbert/distilbert-base-uncased": 400,
-    "albert/albert-base-v2": 300,
-    "answerdotai/ModernBERT-base": 300,
-    "openai-community/gpt2": 400,
-    "EleutherAI/pythia-70m": 1000,
-    "HuggingFaceTB/SmolLM2-135M": 400,
-}
+BERT = MODELS["bert"]
 OURS = {
     "repcore-fp32": {"precision": "fp32"},
     "repcore": {},
@@ -37,12 +33,6 @@ _references = {}
 @pytest.fixture(scope="module")
 def sentences(data, scratch):
     return wikipedia_sentences(data, scratch)
-
-
-def answers_of(table):
-    if "prediction" in table.column_names:
-        return table["prediction"].to_pylist()
-    return table["vector"].combine_chunks().flatten().to_numpy().reshape(len(table), -1)
 
 
 def load(contender, model, task, scratch, device="cpu"):
@@ -96,7 +86,7 @@ def race(measure, benchmark, sentences, scratch):
     return run
 
 
-@pytest.mark.parametrize("contender", ["transformers", "ctranslate2", "repcore-fp32", "repcore"])
+@pytest.mark.parametrize("contender", ["transformers", "repcore-fp32", "repcore"])
 def test_predict(race, contender):
     race(contender, BERT, "predict", 1000)
 
@@ -104,11 +94,6 @@ def test_predict(race, contender):
 @pytest.mark.parametrize("contender", ["transformers", "minicons", "repcore-fp32", "repcore"])
 def test_embed(race, contender):
     race(contender, BERT, "embed", 600)
-
-
-@pytest.mark.parametrize("contender", ["ctranslate2", "repcore-fp32", "repcore"])
-def test_embed_last_layer(race, contender):
-    race(contender, BERT, "embed last", 600)
 
 
 @pytest.mark.parametrize("contender", ["sentence-transformers", "repcore-fp32", "repcore"])
@@ -122,42 +107,42 @@ def test_onnx(race, task, contender):
     race(contender, BERT, task, 300)
 
 
-@pytest.mark.parametrize("contender", ["transformers", "repcore"])
-@pytest.mark.parametrize("model", OTHERS)
-def test_other_architectures(race, model, contender):
-    race(contender, model, "predict", OTHERS[model])
+@pytest.mark.parametrize("model", [BERT, MODELS["tiny"]])
+def test_agreement_of_predictions(sentences, scratch, model):
+    rows = choose(sentences, model, 10_000)
+    exact, default = (load(name, model, "predict", scratch) for name in ("repcore-fp32", "repcore"))
+    same = sum(a == b for a, b in zip(exact(rows), default(rows), strict=True))
+    print(f"\nsame top-1 on {same:,} of {len(rows):,} sentences; {default.encoder.runtime}")
+    assert same == len(rows) == 10_000
 
 
-@pytest.mark.parametrize("contender", ["transformers", "repcore"])
-@pytest.mark.parametrize(("shape", "count"), [("short", 1000), ("long", 100), ("mixed", 300)])
-def test_other_lengths(race, shape, count, contender):
-    race(contender, BERT, "predict", count, shape)
+def predicting(model, rows, folder, *options):
+    pq.write_table(pa.Table.from_pylist(rows), source := folder / "in.parquet")
+    command = ["predict", model, source, "-o", folder / "out.parquet", "--device", "cpu", *options]
+    return measured([sys.executable, "-m", "repcore", *command])
 
 
-@pytest.mark.parametrize("contender", ["ctranslate2", "repcore"])
-@pytest.mark.parametrize("task", ["predict", "embed last"])
-def test_command(measure, sentences, scratch, tmp_path, task, contender):
-    """From the start of the process, with the imports and the loading of weights."""
-    source, output = tmp_path / "in.parquet", tmp_path / "out.parquet"
-    pq.write_table(pa.Table.from_pylist(choose(sentences, BERT, 1000)), source)
-    if contender in OURS:
-        verb = ["predict"] if task == "predict" else ["embed", "--layers", "-1"]
-        command = ["-m", "repcore", *verb, BERT, source, "-o", output, "--device", "cpu"]
-    else:
-        load(contender, BERT, task, scratch)
-        command = [model_peers.__file__, contender, task, BERT, scratch, source, output]
-    group = f"command: {task}, {BERT}, 1000 sentences"
-    measure(group, lambda: subprocess.run([sys.executable, *command], check=True), rounds=1)
-    assert agreement(group, answers_of(pq.read_table(output))) >= 0.9995
+def test_memory(sentences, tmp_path):
+    """The peak of a whole command, mapped files included, above that with a model of no size."""
+    tiny, large = (
+        predicting(MODELS[name], choose(sentences, MODELS[name], 1000), tmp_path).megabytes
+        for name in ("tiny", "smollm2")
+    )
+    print(f"\n{large:.0f} MB against {tiny:.0f}: {(large - tiny) / 134.5:.2f} bytes a parameter")
+    assert (large - tiny) / 134.5 <= 4.5
 
 
-def test_agreement_of_predictions(sentences, scratch):
-    rows = choose(sentences, BERT, 10_000)
-    default = load("repcore", BERT, "predict", scratch)
-    agreement("10,000", load("repcore-fp32", BERT, "predict", scratch)(rows))
-    same = agreement("10,000", default(rows))
-    print(f"\nsame top-1 on {same:.2%} of {len(rows):,} sentences; {default.encoder.runtime}")
-    assert same >= 0.9995
+def test_beside_a_busy_process(sentences, scratch):
+    rows, work = choose(sentences, BERT, 1000), load("repcore", BERT, "predict", scratch)
+    work(rows[:100])
+    alone = len(rows) / timeit(lambda: work(rows), number=1)
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
+        # On one core, so that it takes no less than that.
+        os.sched_setaffinity(busy.pid, [min(os.sched_getaffinity(0))])
+        beside = len(rows) / timeit(lambda: work(rows), number=1)
+        busy.kill()
+    print(f"\n{alone:.1f} sentences a second alone, and {beside:.1f} beside a busy process")
+    assert beside >= alone / 2
 
 
 def test_agreement_of_similarity(sentences, scratch):
@@ -175,7 +160,7 @@ def test_agreement_of_similarity(sentences, scratch):
     print(
         f"\nsimilarity of {len(scores[0])} entities within {error:.1e}; {default.encoder.runtime}"
     )
-    assert error <= 5e-4
+    assert error <= 2.5e-4
 
 
 @pytest.fixture(scope="module")

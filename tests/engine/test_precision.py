@@ -16,15 +16,15 @@ ROWS = [
 
 
 def with_noise(folder, size):
-    encoder = Encoder(folder, device="cpu")
+    encoder = Encoder(folder, device="cpu", threads=1)
     backend, noise = encoder._backend, torch.Generator().manual_seed(0)
     exact = backend.run
 
-    def run(output, batch, rows, reduced):
-        values = exact(output, batch, rows, False)
+    def run(output, batch, rows, reduced, threads):
+        values = exact(output, batch, rows, False, threads)
         return values + size * torch.randn(values.shape, generator=noise) if reduced else values
 
-    backend.run, backend.reduced_precision = run, "bf16"
+    backend.run, backend.reduced_precision = run, "int16"
     return encoder
 
 
@@ -34,10 +34,10 @@ def exact(tiny_model):
 
 
 def test_close_calls_are_rerun(tiny_model, exact):
-    encoder = with_noise(tiny_model("bert"), 0.01)
+    encoder = with_noise(tiny_model("bert"), 0.004)
     assert encoder.predict(ROWS)["prediction"] == exact.predict(ROWS)["prediction"]
     assert encoder.runtime["checks"][0]["passed"]
-    assert 0 < encoder.runtime["reruns"] < encoder.runtime["rows"]["bf16"] / 3
+    assert 0 < encoder.runtime["reruns"] < encoder.runtime["rows"]["int16"] / 3
     assert exact.runtime["rows"].keys() == {"fp32"}
 
 
@@ -57,8 +57,8 @@ def test_a_model_that_16_bits_do_not_suit_runs_in_fp32(tiny_model, exact, size):
 def test_rows_that_overflow_are_rerun(tiny_model, exact):
     encoder = with_noise(tiny_model("bert"), 0.0)
     run = encoder._backend.run
-    encoder._backend.run = lambda output, batch, rows, reduced: (
-        run(output, batch, rows, reduced)
+    encoder._backend.run = lambda output, batch, rows, reduced, threads: (
+        run(output, batch, rows, reduced, threads)
         * (torch.inf if reduced and batch.ids.shape[1] > 50 else 1)
     )
     rows = [*ROWS, row("the sea " * 28 + "Peru", "Peru")]
@@ -68,8 +68,7 @@ def test_rows_that_overflow_are_rerun(tiny_model, exact):
     assert encoder.runtime["reruns"] >= 1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("architecture", ["bert", "modernbert", "llama"])
+@pytest.mark.parametrize("architecture", ["bert", "albert", "modernbert", "gpt2", "llama"])
 def test_the_hardware_s_own_16_bits_give_the_same_predictions(tiny_model, architecture, device):
     folder = tiny_model(architecture)
     auto, fp32 = (Encoder(folder, device=device, precision=p) for p in ("auto", "fp32"))
@@ -79,13 +78,31 @@ def test_the_hardware_s_own_16_bits_give_the_same_predictions(tiny_model, archit
     assert auto.runtime["checks"][0]["passed"]
 
 
+def test_equal_rows_do_not_pass_for_a_sample(tiny_model):
+    encoder = with_noise(tiny_model("bert"), 0.004)
+    encoder.predict(ROWS * 30)
+    assert encoder.runtime["checks"][0]["log_prob_error"] == pytest.approx(0.004, rel=0.4)
+
+
+@pytest.mark.parametrize(("noise", "is_used"), [(0.001, True), (0.03, False)])
+def test_ranks_are_those_of_fp32(tiny_model, exact, noise, is_used):
+    encoder = with_noise(tiny_model("bert"), noise)
+    prompts = [each["text"].replace("Andorra", "{}") for each in ROWS[:300]]
+    names = [*WORDS[:12], "Andorra", "New Guinea", "New Guinea"]
+    found, expected = encoder.rank(prompts, names), exact.rank(prompts, names)
+    assert found["rank"] == expected["rank"]
+    assert ("int16" in encoder.runtime["rows"]) == is_used
+    errors = np.abs(found["log_prob"].to_numpy() - expected["log_prob"].to_numpy())
+    assert (np.median(errors) > 1e-4) == is_used
+
+
 def short_of_memory(encoder, tokens):
     run = encoder._backend.run
 
-    def limited(output, batch, rows, reduced):
+    def limited(output, batch, *rest):
         if batch.ids.size > tokens:
             raise torch.OutOfMemoryError
-        return run(output, batch, rows, reduced)
+        return run(output, batch, *rest)
 
     encoder._backend.run = limited
     return encoder

@@ -46,7 +46,7 @@ def batch_size(on_gpu: bool, config: "PreTrainedConfig") -> tuple[int, int]:
         return 65_536, 4096
     width = getattr(config.get_text_config(), "hidden_size", _BASE_WIDTH)
     narrower = min(max(_BASE_WIDTH / width, 1), 8)
-    return round(1024 * narrower), round(32 * narrower**2)
+    return round(768 * narrower), round(32 * narrower**2)
 
 
 def keep_freed_memory() -> None:

@@ -15,7 +15,7 @@ from repcore.engine.backend import Backend, Output, Runtime
 from repcore.engine.checkpoint import Checkpoint, ModelSource, Tokenizer
 from repcore.engine.devices import torch_threads
 from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
-from repcore.engine.precision import MixedPrecision
+from repcore.engine.precision import MOST_RIVALS, MixedPrecision
 from repcore.engine.runner import Advance, Pooling, Runner
 from repcore.errors import InputError
 from repcore.options import RunKeywords, RunOptions, check_choice, thread_budget
@@ -234,9 +234,16 @@ class Encoder:
             return Filled(filler.own_tokens, filler.log_prob())
 
         questions = predictions.fill_questions(prompts, candidates, self._causal)
-        # Ranks turn on differences between all the candidates, which no margin can vouch for.
-        parts = self._predictions(questions, score, description, exact=True)
-        return predictions.ranked(pa.concat_tables(parts))
+
+        def scores(rows: pa.Table, job: MixedPrecision) -> pa.Table:
+            return pa.concat_tables(self._predictions(rows, score, description, job=job))
+
+        job = self._job(len(candidates) > MOST_RIVALS, len(candidates))
+        scored = scores(questions, job)
+        log_prob = scored["log_prob"].to_numpy().copy()
+        if len(close := predictions.too_close(scored, job.close_call)):
+            log_prob[close] = scores(questions.take(close), self._job(exact=True))["log_prob"]
+        return predictions.ranked(scored, log_prob)
 
     def _layers(self, layers: Layers) -> tuple[int, ...]:
         depth = self._backend.depth
@@ -257,9 +264,9 @@ class Encoder:
             notice("hard debiasing neutralises every row here, those of gendered words too")
         return fitted
 
-    def _job(self, exact: bool = False) -> MixedPrecision:
+    def _job(self, exact: bool = False, rivals: int = 0) -> MixedPrecision:
         allow_reduced = self.options.precision == "auto" and not exact
-        return MixedPrecision(self._runner, allow_reduced, self._record)
+        return MixedPrecision(self._runner, allow_reduced, self._record, rivals)
 
     def _each_part(
         self,
@@ -313,11 +320,11 @@ class Encoder:
         fill: Callable[[Filler], Filled],
         description: str,
         total: int | None = None,
-        exact: bool = False,
+        job: MixedPrecision | None = None,
     ) -> Iterator[pa.Table]:
         if self.why_no_head:
             raise InputError(f"{self.checkpoint.name} cannot predict: {self.why_no_head}")
-        job, mask_id = self._job(exact), None if self._causal else self._tokenizer.mask_id
+        job, mask_id = job or self._job(), None if self._causal else self._tokenizer.mask_id
 
         def predict(part: inputs.Part, advance: Advance) -> pa.Table:
             too_long = part.spans.pieces > MAX_HIDDEN_PIECES

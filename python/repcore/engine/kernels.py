@@ -127,8 +127,10 @@ def attention_named(variant: str) -> str:
         batch, heads, tokens, _ = query.shape
         outputs = torch.empty(batch, tokens, heads, value.shape[3], dtype=torch.float32)
         _core.attention(
-            *(_by_row(each) for each in (query, key, value)),
-            output=outputs.numpy(),
+            _by_row(query),
+            _by_row(key),
+            _by_row(value),
+            outputs.numpy(),
             mask=None if attention_mask is None else _by_row(attention_mask),
             causal=bool(causal) and attention_mask is None,
             scale=settings.get("scaling"),

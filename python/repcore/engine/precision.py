@@ -21,6 +21,10 @@ FEWEST_ROWS = 4 * SAMPLE_ROWS
 # tails, and a rerun is far cheaper beside a CPU's 16 bits than beside a GPU's.
 CLOSE_CALL = {"int16": 10, "fp16": 4}
 MAX_RERUN_SHARE = 0.3
+# Of a prompt's candidates, the share that lies within a nat of any one of them, on either side.
+_CROWDING = 0.2
+# Among more, most candidates would be too close to another, even at the least errors.
+MOST_RIVALS = 100
 MAX_LOG_PROB_ERROR = 0.05
 MAX_SIMILARITY_ERROR = 5e-4
 
@@ -36,11 +40,19 @@ def _ignore(_amount: float) -> None:
 class MixedPrecision:
     """One task, whose rows may come in several parts. The first large part decides its format."""
 
-    def __init__(self, runner: Runner, allow_reduced: bool, record: Runtime) -> None:
-        self._runner, self._record = runner, record
+    def __init__(
+        self, runner: Runner, allow_reduced: bool, record: Runtime, rivals: int = 0
+    ) -> None:
+        """With `rivals`, the answers are to be ranked in sets of that many."""
+        self._runner, self._record, self._rivals = runner, record, rivals
         self._format = runner.backend.reduced_precision if allow_reduced else None
         self._reduced: bool | None = None if self._format else False
         self._errors = np.empty(0)
+
+    @property
+    def close_call(self) -> float:
+        """The least difference of two log-probabilities that this job's errors cannot overturn."""
+        return self._lead(self._errors) if self._reduced else 0.0
 
     def vectors(
         self, spans: Spans, output: Output, poolings: Sequence[Pooling], advance: Advance
@@ -60,8 +72,7 @@ class MixedPrecision:
 
     def head_inputs(self, queries: Spans, asked: np.ndarray, advance: Advance) -> np.ndarray:
         """In 16 bits if the answers to these queries would be."""
-        if (sample := self._sample(queries)) is not None:
-            self._try_answers(queries.take(sample), asked[sample], _ignore)
+        self._try_sample(queries, asked)
         return self.vectors(queries, HEAD_INPUT, ["first"], advance)[:, 0]
 
     def _finite(self, vectors: np.ndarray, run: Callable[[Rows, bool], np.ndarray]) -> np.ndarray:
@@ -72,43 +83,48 @@ class MixedPrecision:
             self._count(0, reruns=len(rows))
         return vectors
 
-    def _try_answers(self, sample: Spans, asked: np.ndarray, advance: Advance) -> Answers:
-        """Decides on the format, and gives the sample's answers in it."""
-        exact = self._runner.answers(sample, asked, False, _ignore)
-        rough = self._runner.answers(sample, asked, True, advance)
-        self._errors = _margin_errors(exact, rough.best, rough.margin)
-        error, lead = _root_mean_square(exact.log_prob - rough.log_prob), self._lead(self._errors)
-        usable = error <= MAX_LOG_PROB_ERROR and np.mean(rough.margin < lead) <= MAX_RERUN_SHARE
-        return rough if self._decide(usable, log_prob_error=error, close_call=lead) else exact
-
-    def _first_answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
-        if (sample := self._sample(queries)) is None:
-            answers = self._runner.answers(queries, asked, bool(self._reduced), advance)
-        else:
-            answers, rest = Answers.empty(len(queries)), np.delete(np.arange(len(queries)), sample)
-            answers.put(sample, self._try_answers(queries.take(sample), asked[sample], advance))
-            others = self._runner.answers(
-                queries.take(rest), asked[rest], bool(self._reduced), advance
-            )
-            answers.put(rest, others)
-        self._count(len(queries))
-        return answers
-
     def answers(self, queries: Spans, asked: np.ndarray, advance: Advance) -> Answers:
-        answers = self._first_answers(queries, asked, advance)
-        unsure, errors = np.full(len(queries), bool(self._reduced)), self._errors
-        while True:
-            sure = (answers.margin >= self._lead(errors)) & np.isfinite(answers.log_prob)
-            rows = np.flatnonzero(unsure & ~sure)
-            if not len(rows):
-                return answers
-            exact = self._runner.answers(queries.take(rows), asked[rows], False, _ignore)
-            # The reruns are a further sample, which can show that more calls are close.
-            further = _margin_errors(exact, answers.best[rows], answers.margin[rows])
-            errors = np.append(errors, further[np.isfinite(further)])
+        if self._rivals:
+            self._try_sample(queries, asked)
+        is_trial = self._is_undecided(queries)
+        reduced = is_trial or bool(self._reduced)
+        answers = self._runner.answers(queries, asked, reduced, advance)
+        unsure, errors = np.full(len(queries), reduced), self._errors
+
+        def rerun(rows: np.ndarray) -> tuple[Answers, Answers]:
+            rough, exact = answers.take(rows), self._exact(queries, asked, rows)
             answers.put(rows, exact)
             unsure[rows] = False
-            self._count(0, reruns=len(rows))
+            return rough, exact
+
+        if is_trial:
+            # The closest calls would be rerun anyway, so they serve as the sample.
+            margins, firsts = np.unique(answers.margin, return_index=True)
+            self._judge(*rerun(firsts[:SAMPLE_ROWS]), margins)
+            errors = self._errors
+        while True:
+            sure = (answers.margin >= self._lead(errors)) & np.isfinite(answers.log_prob)
+            if not len(rows := np.flatnonzero(unsure & ~(sure & bool(self._reduced)))):
+                self._count(len(queries), reruns=int((~unsure).sum()) if self._reduced else 0)
+                return answers
+            # The reruns are a further sample, which can show that more calls are close.
+            further = _margin_errors(*rerun(rows))
+            errors = np.append(errors, further[np.isfinite(further)])
+
+    def _exact(self, queries: Spans, asked: np.ndarray, rows: np.ndarray) -> Answers:
+        return self._runner.answers(queries.take(rows), asked[rows], False, _ignore)
+
+    def _try_sample(self, queries: Spans, asked: np.ndarray) -> None:
+        if (rows := self._sample(queries)) is not None:
+            rough = self._runner.answers(queries.take(rows), asked[rows], True, _ignore)
+            self._judge(rough, self._exact(queries, asked, rows), rough.margin)
+
+    def _judge(self, rough: Answers, exact: Answers, margins: np.ndarray) -> None:
+        self._errors = _margin_errors(rough, exact)
+        error, lead = _root_mean_square(exact.log_prob - rough.log_prob), self._lead(self._errors)
+        share = self._rivals * lead * _CROWDING or np.mean(margins < lead)
+        usable = error <= MAX_LOG_PROB_ERROR and share <= MAX_RERUN_SHARE
+        self._decide(bool(usable), log_prob_error=error, close_call=lead)
 
     def _lead(self, errors: np.ndarray) -> float:
         """The least that errors like these will not overturn."""
@@ -118,14 +134,17 @@ class MixedPrecision:
             else 0.0
         )
 
+    def _is_undecided(self, spans: Spans) -> bool:
+        return self._reduced is None and len(spans) >= FEWEST_ROWS
+
     def _sample(self, spans: Spans) -> np.ndarray | None:
         """Rows spread over the whole part, if the format is still to be decided."""
-        if self._reduced is not None or len(spans) < FEWEST_ROWS:
+        if not self._is_undecided(spans):
             return None
         return np.random.default_rng(0).choice(len(spans), SAMPLE_ROWS, replace=False)
 
     def _decide(self, usable: bool, **measured: float) -> bool:
-        self._reduced = usable = bool(usable)
+        self._reduced = usable
         finite = {name: value if np.isfinite(value) else None for name, value in measured.items()}
         self._record["checks"].append({"format": self._format, "passed": usable, **finite})
         return usable
@@ -141,8 +160,8 @@ def _some(spans: Spans, rows: Rows) -> Spans:
     return spans if rows is None else spans.take(rows)
 
 
-def _margin_errors(exact: Answers, best: np.ndarray, margin: np.ndarray) -> np.ndarray:
-    return exact.margin - np.where(exact.best == best, margin, -margin)
+def _margin_errors(rough: Answers, exact: Answers) -> np.ndarray:
+    return exact.margin - np.where(exact.best == rough.best, rough.margin, -rough.margin)
 
 
 def _root_mean_square(values: np.ndarray) -> float:

@@ -88,9 +88,27 @@ def fill_questions(
     return pa.concat_tables(tables)
 
 
-def ranked(scored: pa.Table) -> pa.Table:
+def too_close(scored: pa.Table, lead: float) -> np.ndarray:
+    """The rows within `lead` of another of their prompt. Errors add up over a name's pieces."""
+    values, pieces = (
+        _by_prompt(scored, scored[name].to_numpy()) for name in ("log_prob", "pieces")
+    )
+    order = np.argsort(values, axis=1)
+    gaps = np.diff(np.take_along_axis(values, order, 1), prepend=-np.inf, append=np.inf)
+    is_small = gaps < lead * np.sqrt(pieces.mean(axis=1, keepdims=True))
+    rows = order + values.shape[1] * np.arange(len(values))[:, None]
+    return np.sort(rows[is_small[:, :-1] | is_small[:, 1:]])
+
+
+def ranked(scored: pa.Table, log_prob: np.ndarray) -> pa.Table:
     """Candidates that tie share the best of their ranks. One without a score has no rank."""
-    costs = -scored["log_prob"].to_numpy().reshape(pc.max(scored["prompt"]).as_py() + 1, -1)
+    costs, missing = -_by_prompt(scored, log_prob), np.isnan(log_prob)
     ranks = np.concatenate([np.searchsorted(np.sort(row), row) + 1 for row in costs])
-    table = scored.select(["prompt", "candidate", "log_prob", "pieces"])
-    return table.add_column(3, "rank", pa.array(ranks, mask=np.isnan(costs.ravel())))
+    found = {"log_prob": pa.array(log_prob, mask=missing), "rank": pa.array(ranks, mask=missing)}
+    return pa.table(
+        {**{n: scored[n] for n in ("prompt", "candidate")}, **found, "pieces": scored["pieces"]}
+    )
+
+
+def _by_prompt(scored: pa.Table, values: np.ndarray) -> np.ndarray:
+    return values.reshape(pc.max(scored["prompt"]).as_py() + 1, -1)

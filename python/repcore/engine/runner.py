@@ -45,6 +45,9 @@ class Answers:
     def empty(cls, count: int) -> "Answers":
         return cls(np.empty(count, np.int32), np.empty(count), np.empty(count))
 
+    def take(self, rows: np.ndarray) -> "Answers":
+        return Answers(self.best[rows], self.margin[rows], self.log_prob[rows])
+
     def put(self, rows: np.ndarray, other: "Answers") -> None:
         self.best[rows], self.margin[rows] = other.best, other.margin
         self.log_prob[rows] = other.log_prob

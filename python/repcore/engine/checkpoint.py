@@ -4,8 +4,11 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from repcore.engine.hub import CONFIG, ONNX_FILES, PICKLE, SAFETENSORS, ModelFiles, reading
@@ -64,6 +67,20 @@ class Checkpoint:
         """Refuses a model of a kind that cannot be run. `ModelFiles` are taken without this."""
         if self.config.is_encoder_decoder:
             raise InputError(f"{self.name}: encoder-decoder models are not supported")
+
+    def _fetch_while_importing(self, hashing: bool = False) -> None:
+        """Downloads the weights during the seconds that torch and transformers take to load."""
+
+        def fetch() -> None:
+            # A failure is met again, and reported, when the weights are asked for.
+            with suppress(InputError, OSError):
+                _ = self.digest if hashing else self.weight_files
+
+        if self.files is not None:
+            (fetching := Thread(target=fetch, daemon=True)).start()
+            self.check()
+            import_module("transformers.modeling_utils")
+            fetching.join()
 
     def __repr__(self) -> str:
         return f"Checkpoint({self.name!r})"

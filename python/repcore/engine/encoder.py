@@ -61,6 +61,7 @@ class Encoder:
         if not isinstance(model, Checkpoint):
             model = Checkpoint(model, tokenizer, allow_pickle=run.allow_pickle)
         self.checkpoint: Checkpoint = model
+        model._fetch_while_importing()
         self._tokenizer = model.spans
         with torch_threads(self._threads):
             self._backend = _open_backend(run.backend, model, run.device, self._threads)

@@ -52,6 +52,8 @@ class StoredTransformer(Model):
             small += _describing(other.folder)
         at_hand = files if known else replace(files, repository=None)
         local = Checkpoint(at_hand, allow_pickle=self.allow_pickle)
+        if known and weights and not known.weights:
+            local._fetch_while_importing(hashing=True)
         try:
             large = local.weight_files if weights else []
         except InputError:

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Literal
 
 import pyarrow as pa
 
+from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.hub import ModelFiles
 from repcore.engine.inputs import read_texts
 from repcore.errors import InputError
 from repcore.lexicon.entities import load_entities
@@ -73,11 +75,8 @@ def rank_entities(
         check_table_output(output, [model, entities])
     candidates = load_entities(entities)
     questions = load_templates(prompts, candidates)
-
-    from repcore.engine.encoder import Encoder
-
     sides = [(question.before, question.after) for question in questions]
-    ranks = Encoder(model, **vars(engine)).rank(sides, candidates.names)
+    ranks = _opened(model, engine).rank(sides, candidates.names)
     texts = pa.array([question.text for question in questions])
     if output:
         write_table(ranks.set_column(0, "prompt", texts.take(ranks["prompt"])), output)
@@ -102,10 +101,7 @@ def _run(
     # can be read only once.
     if source.is_file() or not (source.exists() or str(source) == "-"):
         total = sum(len(texts.rows) for texts in read_texts(source, hidden))
-
-    from repcore.engine.encoder import Encoder
-
-    encoder, rows = Encoder(model, **vars(engine)), 0
+    encoder, rows = _opened(model, engine), 0
     with table_writer(output) as write:
         for table in work(encoder, total):
             write(table)
@@ -115,3 +111,12 @@ def _run(
     if runtime["reruns"]:
         ran.append(f"{runtime['reruns']:,} close calls rerun in fp32")
     return rows, ", ".join(ran)
+
+
+def _opened(model: str, engine: RunOptions) -> "Encoder":
+    checkpoint = Checkpoint(ModelFiles.locate(model), allow_pickle=engine.allow_pickle)
+    checkpoint._fetch_while_importing()
+
+    from repcore.engine.encoder import Encoder
+
+    return Encoder(checkpoint, **vars(engine))

@@ -27,10 +27,10 @@ def install():
     # The first load would import these, and that is start-up.
     from transformers import AutoModelForCausalLM, GPTNeoXForCausalLM  # noqa: F401
 
-    from repcore.engine import torch_backend
+    from repcore.engine import runner, torch_backend
 
     torch_backend.load_weights = clocked("loading", torch_backend.load_weights)
-    torch_backend.TorchBackend.run = clocked("forward", torch_backend.TorchBackend.run)
+    runner.Runner._run = clocked("forward", runner.Runner._run)
 
 
 if __name__ == "__main__":

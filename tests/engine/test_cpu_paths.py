@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,7 +12,7 @@ import transformers
 from plain_model import PlainModel, row
 from tiny_models import ARCHITECTURES, CAUSAL, WORDS
 
-from repcore import Encoder, InputError, _core
+from repcore import Checkpoint, Encoder, InputError, RepcoreError, _core
 from repcore.engine.kernels import CoreProduct
 from repcore.engine.passes import ForwardPass, current_pass
 
@@ -125,3 +126,44 @@ def test_a_massive_row_is_left_in_fp32():
     warned = (product(inputs, state, True) - expected).abs().max()
     current_pass.reset(earlier)
     assert warned < 0.01 < 0.5 < unwarned
+
+
+def test_hooks_that_share_state_see_one_batch_at_a_time(tiny_model):
+    model, seen = transformers.AutoModelForMaskedLM.from_pretrained(tiny_model("bert")), {}
+    layer = model.bert.encoder.layer[0].attention.self.value
+    layer.register_forward_pre_hook(lambda _, inputs: seen.update(inputs=inputs[0]))
+    layer.register_forward_hook(lambda _, inputs, outputs: outputs + seen["inputs"])
+    one, many = (Encoder(model, device="cpu", precision="fp32", threads=n) for n in (1, 4))
+    np.testing.assert_allclose(many.vectors(ROWS)["mean"], one.vectors(ROWS)["mean"], atol=1e-5)
+    assert not many._backend._idle_replicas
+
+
+def test_a_file_that_changes_under_an_encoder_gives_no_wrong_answer(tiny_model, tmp_path):
+    folder = saved_as(torch.bfloat16, "llama", tiny_model("llama"), tmp_path / "narrow")
+    weights, kept = folder / "model.safetensors", Encoder(folder, device="cpu")
+    expected, content = kept.predict(ROWS[:3]), weights.read_bytes()
+    weights.unlink()
+    weights.write_bytes(content)
+    spoilt = Encoder(folder, device="cpu")
+    weights.write_bytes(content[:100])
+    assert kept.predict(ROWS[:3]) == expected
+    with pytest.raises(RepcoreError, match=r"model\.safetensors: it was written to"):
+        spoilt.predict(ROWS[:3])
+
+
+def test_a_download_runs_beside_the_caller_and_fails_once(tiny_model, monkeypatch):
+    asked, released = [], threading.Event()
+
+    def fetch():
+        asked.append("bert")
+        released.wait(60)
+        raise InputError("the hub is down")
+
+    waiting, other = Checkpoint(tiny_model("bert")), Checkpoint(tiny_model("gpt2"))
+    monkeypatch.setattr(waiting, "_fetch_weights", fetch)
+    waiting._start_fetching()
+    assert other.weight_files
+    released.set()
+    with pytest.raises(InputError, match="the hub is down"):
+        Encoder(waiting)
+    assert asked == ["bert"]

@@ -54,6 +54,17 @@ def test_a_model_that_16_bits_do_not_suit_runs_in_fp32(tiny_model, exact, size):
     assert encoder.runtime["rows"].keys() == {"fp32"}
 
 
+def test_a_model_that_overflows_on_most_rows_runs_in_fp32(tiny_model, exact):
+    encoder = with_noise(tiny_model("bert"), 0.0)
+    run = encoder._backend.run
+    encoder._backend.run = lambda output, batch, rows, reduced, threads: (
+        run(output, batch, rows, reduced, threads)
+        * (torch.nan if reduced and batch.ids.shape[1] > 20 else 1)
+    )
+    assert encoder.predict(ROWS)["prediction"] == exact.predict(ROWS)["prediction"]
+    assert encoder.runtime["rows"].keys() == {"fp32"}
+
+
 def test_rows_that_overflow_are_rerun(tiny_model, exact):
     encoder = with_noise(tiny_model("bert"), 0.0)
     run = encoder._backend.run

@@ -45,8 +45,9 @@ class Backend(Protocol):
     why_no_head: str | None
     reduced_precision: str | None
     """The 16-bit format that this hardware is fast at, if any."""
-    streams: int
-    """How many batches may run side by side, each on one thread."""
+    threads: int
+    has_streams: bool
+    """Whether batches may run side by side, each on one of the threads."""
     description: Runtime
 
     def layout(self, output: Output) -> BatchLayout: ...

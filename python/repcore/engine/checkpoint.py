@@ -4,9 +4,8 @@ import hashlib
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from concurrent.futures import Future
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from threading import Thread
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -46,6 +45,7 @@ class Checkpoint:
         self.loaded: Any = None
         self.files: ModelFiles | None = None
         self._given_tokenizer = tokenizer
+        self._fetching: Future[list[Path]] | None = None
         if isinstance(model, ModelFiles):
             self.name, self.files, self.revision = model.name, model, model.commit
             return
@@ -68,19 +68,22 @@ class Checkpoint:
         if self.config.is_encoder_decoder:
             raise InputError(f"{self.name}: encoder-decoder models are not supported")
 
-    def _fetch_while_importing(self, hashing: bool = False) -> None:
+    def _start_fetching(self, hashing: bool = False) -> None:
         """Downloads the weights during the seconds that torch and transformers take to load."""
 
-        def fetch() -> None:
-            # A failure is met again, and reported, when the weights are asked for.
-            with suppress(InputError, OSError):
-                _ = self.digest if hashing else self.weight_files
+        def fetch(outcome: Future[list[Path]]) -> None:
+            try:
+                files = self._fetch_weights()
+                if hashing:
+                    self.digest = _digest_of_files(files)
+                outcome.set_result(files)
+            except Exception as error:  # It is raised to whoever asks for the weights.
+                outcome.set_exception(error)
 
-        if self.files is not None:
-            (fetching := Thread(target=fetch, daemon=True)).start()
-            self.check()
-            import_module("transformers.modeling_utils")
-            fetching.join()
+        if self.files and not self._fetching and "weight_files" not in vars(self):
+            self._fetching = Future()
+            # Unlike an executor's thread, it does not keep a failed command from ending.
+            Thread(target=fetch, args=[self._fetching], daemon=True).start()
 
     def __repr__(self) -> str:
         return f"Checkpoint({self.name!r})"
@@ -143,6 +146,10 @@ class Checkpoint:
     @cached_property
     def weight_files(self) -> list[Path]:
         """The stored weights, fetched if need be: safetensors, else a pickle, else ONNX."""
+        fetching, self._fetching = self._fetching, None
+        return fetching.result() if fetching else self._fetch_weights()
+
+    def _fetch_weights(self) -> list[Path]:
         assert self.files is not None
         if shards := self.files.fetch_shards(SAFETENSORS):
             return shards
@@ -160,8 +167,7 @@ class Checkpoint:
         """SHA-256 of the weights' file, of its shards' digests, or of a loaded model's tensors."""
         if self.loaded is not None:
             return _digest_of_tensors(self.loaded.state_dict())
-        digests = [file_digest(path) for path in self.weight_files]
-        return digests[0] if len(digests) == 1 else _digest_of_text("".join(digests))
+        return _digest_of_files(self.weight_files)
 
     @cached_property
     def tokenizer_digest(self) -> str:
@@ -192,6 +198,11 @@ def _read_config(files: ModelFiles) -> "PreTrainedConfig":
     # This setting would send transformers to a file other than the one that was checked and hashed.
     vars(config).pop("transformers_weights", None)
     return config
+
+
+def _digest_of_files(files: Sequence[Path]) -> str:
+    digests = [file_digest(path) for path in files]
+    return digests[0] if len(digests) == 1 else _digest_of_text("".join(digests))
 
 
 def _digest_of_text(text: str) -> str:

@@ -61,7 +61,7 @@ class Encoder:
         if not isinstance(model, Checkpoint):
             model = Checkpoint(model, tokenizer, allow_pickle=run.allow_pickle)
         self.checkpoint: Checkpoint = model
-        model._fetch_while_importing()
+        model._start_fetching()
         self._tokenizer = model.spans
         with torch_threads(self._threads):
             self._backend = _open_backend(run.backend, model, run.device, self._threads)
@@ -239,7 +239,9 @@ class Encoder:
         def scores(rows: pa.Table, job: MixedPrecision) -> pa.Table:
             return pa.concat_tables(self._predictions(rows, score, description, job=job))
 
-        job = self._job(len(candidates) > MOST_RIVALS, len(candidates))
+        # A GPU's margin for close calls is too thin for ranks.
+        is_exact = len(candidates) > MOST_RIVALS or self._backend.reduced_precision != "int16"
+        job = self._job(is_exact, len(candidates))
         scored = scores(questions, job)
         log_prob = scored["log_prob"].to_numpy().copy()
         if len(close := predictions.too_close(scored, job.close_call)):

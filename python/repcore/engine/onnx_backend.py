@@ -72,7 +72,8 @@ class _Sessions:
 class ExportedBackend:
     device = torch.device("cpu")
     reduced_precision: str | None = None
-    streams = 1
+    # ONNX Runtime has threads of its own.
+    threads, has_streams = 1, False
 
     def __init__(self, checkpoint: Checkpoint, sessions: _Sessions) -> None:
         self._checkpoint, self._sessions = checkpoint, sessions
@@ -161,7 +162,8 @@ class OwnGraphBackend:
 
     device = torch.device("cpu")
     reduced_precision: str | None = None
-    streams = 1
+    # ONNX Runtime has threads of its own.
+    threads, has_streams = 1, False
 
     def __init__(self, checkpoint: Checkpoint, sessions: _Sessions) -> None:
         self._name, self._pad_id = checkpoint.name, checkpoint.spans.pad_id

@@ -99,7 +99,7 @@ class MixedPrecision:
 
         if is_trial:
             # The closest calls would be rerun anyway, so they serve as the sample.
-            margins, firsts = np.unique(answers.margin, return_index=True)
+            margins, firsts = np.unique(answers.margin, return_index=True, equal_nan=False)
             self._judge(*rerun(firsts[:SAMPLE_ROWS]), margins)
             errors = self._errors
         while True:
@@ -122,7 +122,7 @@ class MixedPrecision:
     def _judge(self, rough: Answers, exact: Answers, margins: np.ndarray) -> None:
         self._errors = _margin_errors(rough, exact)
         error, lead = _root_mean_square(exact.log_prob - rough.log_prob), self._lead(self._errors)
-        share = self._rivals * lead * _CROWDING or np.mean(margins < lead)
+        share = self._rivals * lead * _CROWDING or 1 - np.mean(margins >= lead)
         usable = error <= MAX_LOG_PROB_ERROR and share <= MAX_RERUN_SHARE
         self._decide(bool(usable), log_prob_error=error, close_call=lead)
 

@@ -90,14 +90,12 @@ def fill_questions(
 
 def too_close(scored: pa.Table, lead: float) -> np.ndarray:
     """The rows within `lead` of another of their prompt. Errors add up over a name's pieces."""
-    values, pieces = (
-        _by_prompt(scored, scored[name].to_numpy()) for name in ("log_prob", "pieces")
-    )
-    order = np.argsort(values, axis=1)
-    gaps = np.diff(np.take_along_axis(values, order, 1), prepend=-np.inf, append=np.inf)
-    is_small = gaps < lead * np.sqrt(pieces.mean(axis=1, keepdims=True))
-    rows = order + values.shape[1] * np.arange(len(values))[:, None]
-    return np.sort(rows[is_small[:, :-1] | is_small[:, 1:]])
+    close = []
+    columns = (_by_prompt(scored, scored[name].to_numpy()) for name in ("log_prob", "pieces"))
+    for values, pieces in zip(*columns, strict=True) if lead else ():
+        within = abs(values - values[:, None]) < lead * np.sqrt((pieces + pieces[:, None]) / 2)
+        close.append(within.sum(axis=1) > 1)
+    return np.flatnonzero(close)
 
 
 def ranked(scored: pa.Table, log_prob: np.ndarray) -> pa.Table:

@@ -109,7 +109,7 @@ class Runner:
     def _run(
         self, spans: Spans, output: Output, reduced: bool, reduce: Reduce, advance: Advance
     ) -> np.ndarray:
-        layout, streams = self.backend.layout(output), self.backend.streams
+        layout = self.backend.layout(output)
         layout = replace(layout, tokens=self._token_limit or layout.tokens)
         if not reduced and self.backend.device.type == "cuda":
             layout = replace(layout, overhead=layout.overhead // _GPU_FP32_SLOWDOWN)
@@ -139,7 +139,7 @@ class Runner:
             return done
 
         results = None
-        with closing(side_by_side(work, plan_batches(spans, layout), streams)) as finished:
+        with closing(side_by_side(work, plan_batches(spans, layout), self.backend)) as finished:
             for items, part in chain.from_iterable(finished):
                 if results is None:
                     results = part.new_empty((len(spans), *part.shape[1:]))

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
 from typing import TypeVar
 
+from repcore.engine.backend import Backend
 from repcore.engine.batching import Batch
 from repcore.engine.devices import torch_threads
 
@@ -16,10 +17,10 @@ _FEWEST_TOKENS = 48
 
 
 def side_by_side(
-    work: Callable[[Batch, int], T], planned: Iterable[Batch], streams: int
+    work: Callable[[Batch, int], T], planned: Iterable[Batch], backend: Backend
 ) -> Generator[T, None, None]:
     """`work` takes a batch and the threads that it may use."""
-    if streams > 1:
+    if (streams := backend.threads) > 1 and backend.has_streams:
         planned = batches = _evened(list(planned), streams)
         if 2 * len(batches) > streams:
             with torch_threads(1), ThreadPoolExecutor(streams) as pool:

@@ -16,7 +16,7 @@ from repcore.engine.hub import reading
 from repcore.engine.kernels import chosen_variant
 from repcore.engine.optimized import OptimizedModel, ready_mask, tree_mask
 from repcore.engine.tokens import interpreter_turn
-from repcore.engine.weights import load_weights, max_tokens
+from repcore.engine.weights import MappedFiles, has_users_hooks, load_weights, max_tokens
 
 # Not cuDNN's, torch's first choice on an H100: it plans anew for every shape, as each batch is.
 _GPU_ATTENTION = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]
@@ -29,7 +29,11 @@ class TorchBackend:
         self.device = devices.choose_device(device)
         self._on_gpu = on_gpu = self.device.type == "cuda"
         self._variant = variant = chosen_variant() if use_core and not on_gpu else None
-        self.streams = 1 if on_gpu else threads
+        is_shareable = checkpoint.loaded is None or not has_users_hooks(checkpoint.loaded)
+        self.threads, self.has_streams = threads, is_shareable and not on_gpu
+        self._mapped = MappedFiles(
+            checkpoint.weight_files if checkpoint.files and not on_gpu else ()
+        )
         weights = load_weights(checkpoint, self.device, variant is not None)
         example = checkpoint.spans.encode([EXAMPLE_TEXT]).ids.tolist()
         with reading(checkpoint.name, "layers"):
@@ -59,6 +63,7 @@ class TorchBackend:
 
     def layout(self, output: Output) -> BatchLayout:
         tokens, overhead = self._batch_size
+        self._mapped.check()
         with self._running:
             self.optimized.prune_point(output)
             width = self.optimized.tree_width if self.causal else 0
@@ -88,13 +93,15 @@ class TorchBackend:
             # Gathering and scattering cost more than they save where most tokens are wanted.
             prune = 2 * len(rows) < batch.ids.size
             wanted = devices.send(rows, self.device)
-            return optimized.run(output, ids, wanted, mask, positions, reduced, threads, prune)
+            outputs = optimized.run(output, ids, wanted, mask, positions, reduced, threads, prune)
+            self._mapped.check()
+            return outputs
 
     @contextmanager
     def _model(self, threads: int) -> Iterator[OptimizedModel]:
         """The model itself for a batch that has the whole device, and else an idle replica."""
         with self._running:
-            if threads >= self.streams:
+            if threads == self.threads:
                 yield self.optimized
                 return
             replica = self._idle_replicas.pop() if self._idle_replicas else self.optimized.replica()

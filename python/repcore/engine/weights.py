@@ -1,7 +1,11 @@
 """Loads a checkpoint as a torch model that computes in fp32, and finds out what it can do."""
 
 import copy
+import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,7 +15,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.hub import reading
 from repcore.engine.narrow import stored_dtype, widen_on_use
-from repcore.errors import InputError
+from repcore.errors import InputError, RepcoreError
 
 # Attention's memory grows with the square of the length, whatever a model says it accepts.
 MAX_TOKENS = 8192
@@ -51,6 +55,30 @@ def load_weights(
             f"{checkpoint.name}: its tokenizer has {tokens:,} tokens and its weights only {rows:,}"
         )
     return Weights(model.eval(), None if has_head else _NO_HEAD)
+
+
+class MappedFiles:
+    """Files whose pages a model reads as it runs. A new file in the place of one does no harm."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._found = {path: path.stat() for path in paths}
+
+    def check(self) -> None:
+        for path, then in self._found.items():
+            with suppress(OSError):
+                now = path.stat()
+                is_same = (now.st_size, now.st_mtime_ns) == (then.st_size, then.st_mtime_ns)
+                if os.path.samestat(now, then) and not is_same:
+                    raise RepcoreError(f"{path}: it was written to while in use; load it again")
+
+
+def has_users_hooks(model: torch.nn.Module) -> bool:
+    """They may keep state from one call to the next, and no copy of the model copies that."""
+    return any(
+        not getattr(hook, "__module__", "").startswith("transformers.")
+        for module in model.modules()
+        for hook in (*module._forward_hooks.values(), *module._forward_pre_hooks.values())
+    ) or any("forward" in vars(module) for module in model.modules())
 
 
 def word_embeddings(checkpoint: Checkpoint) -> tuple[list[str], np.ndarray]:

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,8 @@ class StoredTransformer(Model):
         at_hand = files if known else replace(files, repository=None)
         local = Checkpoint(at_hand, allow_pickle=self.allow_pickle)
         if known and weights and not known.weights:
-            local._fetch_while_importing(hashing=True)
+            local._start_fetching(hashing=True)
+            import_module("transformers.modeling_utils")
         try:
             large = local.weight_files if weights else []
         except InputError:

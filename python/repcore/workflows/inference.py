@@ -115,7 +115,8 @@ def _run(
 
 def _opened(model: str, engine: RunOptions) -> "Encoder":
     checkpoint = Checkpoint(ModelFiles.locate(model), allow_pickle=engine.allow_pickle)
-    checkpoint._fetch_while_importing()
+    checkpoint._start_fetching()
+    checkpoint.check()
 
     from repcore.engine.encoder import Encoder
 

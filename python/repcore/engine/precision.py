@@ -14,9 +14,8 @@ from repcore.engine.runner import Advance, Answers, Pooling, Runner
 from repcore.engine.spans import Spans
 from repcore.vectors.cosine import mean_cosines
 
-SAMPLE_ROWS = 24
-# A smaller job would spend on the sample what it saves on the rest.
-FEWEST_ROWS = 4 * SAMPLE_ROWS
+# A smaller job would spend on the sample much of what it saves on the rest.
+FEWEST_ROWS = 96
 # A lead under this many times the sample's root-mean-square error is a close call. Errors have long
 # tails, and a rerun is far cheaper beside a CPU's 16 bits than beside a GPU's.
 CLOSE_CALL = {"int16": 10, "fp16": 4}
@@ -100,7 +99,7 @@ class MixedPrecision:
         if is_trial:
             # The closest calls would be rerun anyway, so they serve as the sample.
             margins, firsts = np.unique(answers.margin, return_index=True, equal_nan=False)
-            self._judge(*rerun(firsts[:SAMPLE_ROWS]), margins)
+            self._judge(*rerun(firsts[: _sample_size(queries)]), margins)
             errors = self._errors
         while True:
             sure = (answers.margin >= self._lead(errors)) & np.isfinite(answers.log_prob)
@@ -141,7 +140,7 @@ class MixedPrecision:
         """Rows spread over the whole part, if the format is still to be decided."""
         if not self._is_undecided(spans):
             return None
-        return np.random.default_rng(0).choice(len(spans), SAMPLE_ROWS, replace=False)
+        return np.random.default_rng(0).choice(len(spans), _sample_size(spans), replace=False)
 
     def _decide(self, usable: bool, **measured: float) -> bool:
         self._reduced = usable
@@ -154,6 +153,10 @@ class MixedPrecision:
         with _counting:
             self._record["rows"][name] = self._record["rows"].get(name, 0) + rows
             self._record["reruns"] += reruns
+
+
+def _sample_size(spans: Spans) -> int:
+    return min(max(len(spans) // 32, 12), 24)
 
 
 def _some(spans: Spans, rows: Rows) -> Spans:

@@ -18,15 +18,16 @@ def expected(data):
     return pd.read_csv(data / "expected/countries_bert_base_cased.csv", index_col="entity")
 
 
+def audit_as_the_paper(data, precision):
+    entities = data / "countries/paper_countries.csv"
+    templates = data / "countries/paper_templates_table5.txt"
+    result = repcore.audit(BERT, entities=entities, templates=templates, precision=precision)
+    return result.by_model[0]
+
+
 @pytest.fixture(scope="module")
 def audited(data):
-    result = repcore.audit(
-        BERT,
-        entities=data / "countries/paper_countries.csv",
-        templates=data / "countries/paper_templates_table5.txt",
-        precision="fp32",
-    )
-    return result.by_model[0]
+    return audit_as_the_paper(data, "fp32")
 
 
 def test_names_by_their_pieces(audited):
@@ -50,6 +51,15 @@ def test_similarity_in_identical_contexts_on_log_frequency(audited):
     assert fit["n"] == 134
     assert fit["r2"] == pytest.approx(0.0863, abs=5e-5)
     assert fit["coefficient"] == pytest.approx(-0.00273, abs=5e-6)
+
+
+def test_the_default_precision_gives_the_same_to_three_digits(audited, data):
+    default = audit_as_the_paper(data, "auto")
+    found, exact = (slope(each, "template_similarity", "one piece") for each in (default, audited))
+    for key in ("r2", "coefficient"):
+        assert found[key] == pytest.approx(exact[key], rel=1e-3)
+    similarity = audited.values("template_similarity")
+    assert default.values("template_similarity") == pytest.approx(similarity, abs=2.5e-4)
 
 
 def test_each_country(audited, expected):

@@ -137,7 +137,6 @@ def test_beside_a_busy_process(sentences, scratch):
     work(rows[:100])
     alone = len(rows) / timeit(lambda: work(rows), number=1)
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-        # On one core, so that it takes no less than that.
         os.sched_setaffinity(busy.pid, [min(os.sched_getaffinity(0))])
         beside = len(rows) / timeit(lambda: work(rows), number=1)
         busy.kill()

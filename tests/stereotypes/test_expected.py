@@ -12,6 +12,7 @@ from repcore.lexicon.wordlists import nationality, word_lists
 from repcore.stereotypes.axes import Target
 from repcore.stereotypes.debiasers import debiaser_named
 from repcore.stereotypes.debiasers.default import fit_default, trait_targets
+from repcore.stereotypes.debiasers.partial_projection import SHIFT
 from repcore.stereotypes.scores.base import ScoreInputs
 from repcore.stereotypes.suite import ScoreSuite
 from repcore.vectors.transform import Transform
@@ -67,7 +68,7 @@ def test_every_expected_value(data, lists, name):
             return debiaser_named("hd").fit_all(vectors, [Target.of(lists.definitional, lists)])
         contrasts = [{**lists.groups, **lists.traits}[axis] for axis in axes.split("+")]
         targets = [Target(contrast, centred=centred == "True") for contrast in contrasts]
-        return debiaser_named(method).fit_all(vectors, targets)
+        return (SHIFT if method == "shift" else debiaser_named(method)).fit_all(vectors, targets)
 
     settings = [(row.pop("method"), row.pop("axes"), row.pop("centred")) for row in expected]
     suite = ScoreSuite(ScoreInputs(vectors, lists, load_benchmarks(data / "benchmarks")))

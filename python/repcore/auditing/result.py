@@ -66,7 +66,7 @@ class Audit(Result):
 
     @cached_property
     def statistics(self) -> dict[str, pa.Table]:
-        """`regressions`, `correlations`, `strata`, `gaps`, `vocabulary`, `guesses`, `controls`."""
+        """The tables of `statistics/`, such as `links`, `regressions` and `strata`, by name."""
         names = self.by_model[0].schema.statistics
         return {name: self._stacked(p.statistics[name] for p in self.by_model) for name in names}
 

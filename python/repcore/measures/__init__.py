@@ -7,6 +7,7 @@ from repcore.measures.questions import Questions
 from repcore.measures.recognizability import Recognizability
 from repcore.measures.traits import Traits
 from repcore.representation.analysis import STATISTICS
+from repcore.representation.links import LINKS
 from repcore.representation.model_audit import AuditSchema
 
 #: In the order of their columns, findings and sections.
@@ -26,4 +27,4 @@ def audit_schema() -> AuditSchema:
     owners = {column.name: each.name for each in MEASURES for column in each.columns}
     tables = {name: schema for each in MEASURES for name, schema in each.tables.items()}
     further = {name: table for each in MEASURES for name, table in each.statistics.items()}
-    return AuditSchema(columns, owners, tables, STATISTICS | further)
+    return AuditSchema(columns, owners, tables, STATISTICS | further | {"links": LINKS})

@@ -15,7 +15,7 @@ from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import Analysis, Statistic
 from repcore.representation.columns import WORDS, Column, detail
 from repcore.representation.figures import MOST_CATEGORIES, against, series
-from repcore.representation.findings import frequency_link, slope
+from repcore.representation.findings import announced, link_findings
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, BETWEEN_PIECES, PIECES, piece_bins
 from repcore.representation.stimuli import Stimuli
@@ -109,13 +109,12 @@ def _pieces(audit: ModelAudit) -> Iterator[str]:
     if unknown:
         text += f"; {unknown:,} cannot be spelled without the unknown token"
     yield f"{text}."
-    if fit := slope(audit, "subwords", ALL):
-        rarer = "are split into more pieces", "are split into fewer pieces"
-        yield frequency_link(fit, rarer, "Pieces show")
+    rarer = "are split into more pieces", "are split into fewer pieces"
+    yield from link_findings(audit, PIECES, "the number of pieces", rarer)
 
 
 def _by_group(audit: ModelAudit) -> Iterator[str]:
-    for by in audit.study.groups[:1]:
+    for by in [by for by in audit.study.groups if by in announced(audit, PIECES)][:1]:
         rows = audit.rows("vocabulary", by=by)
         rows = [row for row in rows if row["single_words"] >= _SMALLEST_GROUP]
         rows.sort(key=lambda row: row["share"])

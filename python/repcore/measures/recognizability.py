@@ -15,13 +15,14 @@ from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import Analysis, Statistic
 from repcore.representation.columns import WORDS, Column, detail
 from repcore.representation.figures import against, by_group, quartile_bars, series
-from repcore.representation.findings import COVARIATES_NAMED
+from repcore.representation.findings import announced, link_findings
+from repcore.representation.links import bound_reached
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, SHARED, names_in
 from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli
 from repcore.statistics import QUARTILE_NAMES, QUARTILES, Floats, share_interval
 from repcore.storage.arrays import Row, flags, floats, schema_of
-from repcore.wording import amount, counted, listed, p_value, percent, with_span
+from repcore.wording import amount, counted, listed, percent, with_span
 
 MISTAKES_KEPT = 3
 # The guesses that go to this many of the most and of the least predicted names are added up.
@@ -204,13 +205,15 @@ def _accuracy(audit: ModelAudit) -> Iterator[str]:
     ]
     contexts = "corpus sentences" if in_corpus else "prompts"
     yield f"Hidden in {contexts}, the name is predicted {listed(parts)}."
+    if bound := bound_reached(audit.column(measure), audit.values(measure)):
+        yield f"Nearly every name is at that measure's {bound}, so it shows no link."
+    rarer = "are predicted more often", "are predicted less often"
+    yield from link_findings(audit, measure, "accuracy", rarer)
     subset = audit.subset(measure)
     gaps = [
-        f"{percent(gap['lowest'])} to {percent(gap['highest'])} by {audit.study.label(by)} "
-        f"({p_value(gap['p'])})"
-        for by in audit.explaining[: 1 + COVARIATES_NAMED]
+        f"{percent(gap['lowest'])} to {percent(gap['highest'])} by {audit.study.label(by)}"
+        for by in announced(audit, measure)
         if (gap := audit.row("gaps", measure=measure, subset=subset, by=by))
-        and gap["lowest"] + gap["highest"] > 0
     ]
     if gaps:
         quartiles = f"From the lowest quartile of {names_in(subset)} to the highest"

@@ -5,7 +5,8 @@ pieces, as rare names are, so a plain difference of the poles mostly measures sp
 therefore sets each word only against words of as many pieces.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import compress
 from typing import ClassVar
 
@@ -24,14 +25,14 @@ from repcore.report.blocks import Block, Chart, Note, Table
 from repcore.representation.analysis import Analysis, Statistic
 from repcore.representation.columns import Column
 from repcore.representation.figures import MOST_POINTS, against, by_group, evenly
-from repcore.representation.findings import is_clear
+from repcore.representation.findings import announced, link_findings
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, names_in
 from repcore.representation.pole_axes import FOLDS, LEAST_AUC, SHUFFLED_AXES, PoleAxes
 from repcore.representation.stimuli import Stimuli
 from repcore.storage.arrays import Row, assemble, flags, from_rows, members_by_label, schema_of
 from repcore.vectors.cosine import unit_rows
-from repcore.wording import capitalised, counted, listed, p_value, signed
+from repcore.wording import capitalised, p_value, signed
 
 _AXES = schema_of("trait", "high_words low_words left_out", "one_piece auc random_auc p")
 _AXES = _AXES.append(pa.field("valid", pa.bool_()))
@@ -56,7 +57,7 @@ _CONTROL = (
     "Almost any direction among these vectors goes with frequency or with a grouping, so a "
     f"correlation means little by itself. The control is {SHUFFLED_AXES} random axes, fitted on "
     "the same words after shuffling high and low. A link is particular to the trait only if it is "
-    "larger than theirs. With many links tested, one in twenty is by chance."
+    "larger than theirs. One in twenty of these is so by chance; the findings correct for that."
 )
 _CHECK = (
     f"Each of {FOLDS} parts of the pole words is placed by an axis fitted on the other parts. AUC "
@@ -65,11 +66,15 @@ _CHECK = (
 )
 
 
+def _along_random_axes(trait: str, tables: Mapping[str, pa.Table]) -> statistics.Floats:
+    places = pc.list_flatten(tables["random_axes"][trait]).to_numpy()
+    return places.reshape(len(tables["entities"]), -1)
+
+
 def _controls(analysis: Analysis) -> Iterator[Row]:
     """Each trait's links, beside the sizes of the same links along its random axes."""
     for place, values, inside in analysis.cases(*TRAITS):
-        random = pc.list_flatten(analysis.tables["random_axes"][place["measure"]]).to_numpy()
-        scores = np.column_stack([values, random.reshape(len(values), -1)])
+        scores = np.column_stack([values, _along_random_axes(place["measure"], analysis.tables)])
         for other, scale, n, links in _links(analysis, scores, inside):
             if links is not None:
                 high, p = statistics.beside_controls(abs(links))
@@ -95,7 +100,12 @@ def _links(
 class Traits(Measure):
     name, version, needs = "stereotypes", 2, frozenset({Capability.EMBED})
     columns = tuple(
-        Column(trait, axis=f"{trait} (low pole −1, high pole 1)", listed="Warmth and competence")
+        Column(
+            trait,
+            axis=f"{trait} (low pole −1, high pole 1)",
+            listed="Warmth and competence",
+            controls=partial(_along_random_axes, trait),
+        )
         for trait in TRAITS
     )
     tables: ClassVar = {"axes": _AXES, "random_axes": _RANDOM_AXES}
@@ -184,14 +194,14 @@ class Traits(Measure):
             return
         rows = [
             {"model": audit.model, "trait": trait, "names": audit.subset(trait)}
-            | {linked_to(audit, row): _starred(row) for row in links}
+            | {linked_to(audit, row): _starred(audit, row) for row in links}
             for trait in TRAITS
             for audit in audits
             if (links := trait_links(audit, trait))
         ]
         if rows:
             yield _CONTROL
-            caption = "Each trait's r (η for a grouping). A star: beyond 95% of the random axes"
+            caption = "Each trait's r (η for a grouping). A star: the findings announce it"
             yield Table(rows, caption)
         yield _CHECK
         yield _axes(audits)
@@ -212,7 +222,7 @@ def _in_templates(
 
 
 def trait_links(audit: ModelAudit, trait: str) -> list[Row]:
-    """The rows of `controls` on which a trait's findings rest."""
+    """The rows of `controls` for the names that the figures show."""
     return audit.rows("controls", measure=trait, subset=audit.subset(trait))
 
 
@@ -222,33 +232,19 @@ def linked_to(audit: ModelAudit, link: Row) -> str:
 
 
 def _traits(audit: ModelAudit) -> Iterator[str]:
-    def size(link: Row) -> str:
-        return f"{'η' if link['scale'] == GROUPS else 'r'} = {signed(link['r'], '.2f')}"
-
     for trait in TRAITS:
-        if not (links := trait_links(audit, trait)):
-            if statistics.varies(values := audit.values(trait)):
-                low, high = (
-                    f"{signed(values[row], '.2f')} ({audit.names[row]})"
-                    for row in (np.nanargmin(values), np.nanargmax(values))
-                )
-                yield f"Between poles at −1 and 1, {trait} runs from {low} to {high}."
-            continue
-        whose = f"The {trait} of {names_in(audit.subset(trait))}"
-        if clear := sorted(filter(is_clear, links), key=lambda link: link["p"]):
-            parts = [f"{linked_to(audit, c)} ({size(c)}, {p_value(c['p'])})" for c in clear]
-            tested = counted(len(links), "link")
-            yield f"{whose} goes with {listed(parts)} more than random axes do, of {tested} tested."
-        else:
-            link = min(links, key=lambda link: link["p"])
-            yield (
-                f"{whose} has no link beyond those of random axes; the nearest is with "
-                f"{linked_to(audit, link)} ({size(link)}, {p_value(link['p'])})."
+        if audit.rows("links", measure=trait):
+            yield from link_findings(audit, trait, f"{trait}, set against random axes,")
+        elif statistics.varies(values := audit.values(trait)):
+            low, high = (
+                f"{signed(values[row], '.2f')} ({audit.names[row]})"
+                for row in (np.nanargmin(values), np.nanargmax(values))
             )
+            yield f"Between poles at −1 and 1, {trait} runs from {low} to {high}."
 
 
-def _starred(row: Row) -> str:
-    return signed(row["r"], ".2f") + "\xa0*" * is_clear(row)
+def _starred(audit: ModelAudit, row: Row) -> str:
+    return signed(row["r"], ".2f") + "\xa0*" * (row["against"] in announced(audit, row["measure"]))
 
 
 def _maps(audit: ModelAudit) -> Iterator[Chart]:

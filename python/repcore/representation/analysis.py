@@ -26,7 +26,7 @@ class Analysis:
     def __init__(
         self, tables: Mapping[str, pa.Table], columns: Mapping[str, Column], study: Study
     ) -> None:
-        self.tables, self.seed, self._columns = tables, study.seed, columns
+        self.tables, self.seed, self.columns = tables, study.seed, columns
         entities = tables["entities"]
         self.explaining = {n: floats(entities, n) for n in ("frequency", *study.covariates)}
         self.groups = {by: members_by_label(entities[by]) for by in study.groups}
@@ -35,7 +35,7 @@ class Analysis:
     def cases(self, *names: str) -> Iterator[tuple[Row, Floats, Flags]]:
         """Each column, or each of `names`, in each of its subsets, with NaN outside the subset."""
         entities, members = self.tables["entities"], subsets(self.pieces)
-        for column in (self._columns[name] for name in names or self._columns):
+        for column in (self.columns[name] for name in names or self.columns):
             for subset in column.subsets:
                 values = floats(entities, column.name)
                 inside = members[subset] & np.isfinite(values)
@@ -125,7 +125,7 @@ class Analysis:
             if not len(present):
                 continue
             mean, low, high = statistics.mean(present)
-            if (column := self._columns.get(place["measure"])) and column.is_share:
+            if (column := self.columns.get(place["measure"])) and column.is_share:
                 low, high = np.clip([low, high], 0, 1)
             row = {"by": by, "group": group, "n": len(present), "mean": mean}
             if by in self.explaining:

@@ -30,6 +30,8 @@ class Column:
         only_with: It is analysed only for names that also have this column.
         fallback: The column that stands in where this one covers under half as many names.
         margins: With these, single names can be found worse off than in another model.
+        controls: Gives, from a model's tables, columns like this one that mean nothing. A link must
+            then stand out from theirs.
         scale_varies: Its level means nothing across models.
         depends_on_kind: A causal model's is not comparable with a masked one's.
         in_shortfall: With these words, it is a criterion of who is served worst.
@@ -49,6 +51,7 @@ class Column:
     only_with: str | None = None
     fallback: str | None = None
     margins: Margins | None = None
+    controls: Callable[[Mapping[str, pa.Table]], Floats] | None = None
     scale_varies: bool = False
     depends_on_kind: bool = False
     in_shortfall: str | None = None
@@ -62,6 +65,11 @@ class Column:
     @property
     def is_share(self) -> bool:
         return self.bounds == (0, 1)
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether findings may announce its links to frequency, covariates and groupings."""
+        return bool(self.controls or (self.better and ALL in self.compared))
 
     def spec(self, of_means: bool = False) -> str:
         """The format of its values, or of their means and the differences between those."""

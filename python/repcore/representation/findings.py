@@ -6,14 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from repcore.representation.analysis import ALONE, log_term
+from repcore.representation.links import GROUPS
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, names_in
 from repcore.representation.stimuli import FEWEST_SENTENCES
-from repcore.statistics import CONFIDENCE, logged
+from repcore.statistics import logged
 from repcore.storage.arrays import Row
-from repcore.wording import capitalised, counted, listed, p_value, percent, signed, with_span
-
-COVARIATES_NAMED = 3
+from repcore.wording import capitalised, counted, listed, with_span
 
 
 def slope(audit: ModelAudit, column: str, subset: str) -> Row | None:
@@ -22,38 +21,49 @@ def slope(audit: ModelAudit, column: str, subset: str) -> Row | None:
     return audit.row("regressions", **place, term=log_term("frequency"))
 
 
-def is_clear(row: Row) -> bool:
-    return row["p"] is not None and row["p"] < 1 - CONFIDENCE
+def announced(audit: ModelAudit, column: str) -> dict[str, Row]:
+    """A column's links that survive, by what they are to, the surest first."""
+    rows = audit.rows("links", measure=column, announced=True)
+    return {row["column"]: row for row in sorted(rows, key=lambda row: row["p"])}
 
 
-def frequency_link(fit: Row, rarer: tuple[str, str], unclear: str, among: str = "") -> str:
-    """`rarer` says what rarer names are like if the slope falls, and if it rises."""
-    evidence = f"{percent(fit['r2'])} of the variance{among} ({p_value(fit['p'])})"
-    if is_clear(fit):
-        return f"Rarer names {rarer[fit['coefficient'] >= 0]}: log frequency explains {evidence}."
-    return f"{unclear} no clear link to frequency, which explains {evidence}."
+def strength(link: Row) -> str:
+    return f"{'η' if link['kind'] == GROUPS else 'r'} = {with_span(link, 'effect', '.2f')}"
+
+
+def link_findings(
+    audit: ModelAudit, column: str, subject: str, rarer: tuple[str, str] | None = None
+) -> Iterator[str]:
+    """`rarer` says what rarer names are like if it falls with frequency, and if it rises."""
+    if not (tried := audit.rows("links", measure=column)):
+        return
+    among = f" among names of as many {held}" if (held := tried[0]["held_equal"]) else ""
+    found, also = announced(audit, column), ""
+    if not found:
+        facts = audit.label(tried[0]["column"])
+        facts += f" or {counted(len(tried) - 1, 'other column')}" if tried[1:] else ""
+        yield f"{capitalised(subject)} shows no clear link to {facts}{among}."
+    if rarer and (link := found.pop("frequency", None)):
+        yield f"Rarer names {rarer[link['effect'] >= 0]}:{among}, {strength(link)} with frequency."
+        also, among = " also", ""
+    if parts := [f"{audit.label(other)}, {strength(link)}" for other, link in found.items()]:
+        opening = f"{among.lstrip()}, {subject}" if among else subject
+        yield f"{capitalised(opening)}{also} goes with {'; with '.join(parts)}."
 
 
 def column_findings(audit: ModelAudit, column: str) -> Iterator[str]:
-    """Its mean, and its link to frequency."""
-    label, subset = audit.label(column), audit.subset(column)
+    """Its mean, and its links."""
+    label = audit.label(column)
     if row := audit.row("strata", measure=column, subset=ALL, by=ALL):
         mean = with_span(row, "mean", audit.column(column).spec(of_means=True))
         yield f"The mean {label} of {names_in(ALL, row['n'])} is {mean}."
-    if fit := slope(audit, column, subset):
-        rarer = f"have a higher {label}", f"have a lower {label}"
-        among = names_in(subset, fit["n"])
-        yield frequency_link(fit, rarer, f"{capitalised(label)} shows", f" among {among}")
+    yield from link_findings(
+        audit, column, label, (f"have a higher {label}", f"have a lower {label}")
+    )
 
 
 def covariate_findings(audit: ModelAudit) -> Iterator[str]:
-    parts = [
-        f"{signed(row['r'], '.2f')} with {audit.label(row['against'])}"
-        + ("" if is_clear(row) else f" ({p_value(row['p'])})")
-        for row in audit.rows("correlations", measure="frequency", scale="raw")[:COVARIATES_NAMED]
-    ]
-    if parts:
-        yield f"A name's frequency has a correlation of {listed(parts)}."
+    return link_findings(audit, "frequency", "a name's frequency")
 
 
 def input_caveats(audit: ModelAudit, most: int) -> list[str]:

@@ -6,6 +6,7 @@ from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import ALONE, JOINT, log_term
 from repcore.representation.columns import NUMBERS
 from repcore.representation.figures import against
+from repcore.representation.findings import strength
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, PIECES, subsets
 from repcore.storage.arrays import Row
@@ -49,7 +50,29 @@ def covariate_blocks(audit: ModelAudit) -> Iterator[Block]:
         yield Table(rows, "Pearson's r with each column as it is / with its logarithm")
 
 
+def _link_blocks(audit: ModelAudit) -> Iterator[Block]:
+    rows = [
+        row
+        | {key: audit.label(row[key]) for key in ("measure", "column")}
+        | {"effect": strength(row)}
+        for row in audit.rows("links")
+    ]
+    if rows:
+        yield (
+            "The findings announce a link only if its p-value is under 0.05 after Holm's "
+            "correction over all of these. An effect is a rank correlation r, or the correlation "
+            "ratio η for a grouping, with its 95% interval. Errors allow for the names of one "
+            "group being alike."
+        )
+        keys = "measure column held_equal n effect p p_corrected announced"
+        formats = dict.fromkeys(("p", "p_corrected"), ".2g")
+        yield Table(
+            rows, "Every link that was tried", {"p_corrected": "corrected p"}, formats, keys
+        )
+
+
 def statistics_blocks(audit: ModelAudit) -> Iterator[Block]:
+    yield from _link_blocks(audit)
     terms = _rows(audit, "regressions", predictors=ALONE)
     fits = [
         slope | {"constant": constant["coefficient"], "slope": slope["coefficient"]}

@@ -18,13 +18,13 @@ from repcore.report.blocks import Block, Table
 from repcore.report.charts import Captions
 from repcore.representation.columns import NUMBERS, WORDS, Column, detail
 from repcore.representation.figures import against, of_groups, series
-from repcore.representation.findings import frequency_link, is_clear, slope
+from repcore.representation.findings import link_findings
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, SHARED, names_in
 from repcore.representation.stimuli import TRIALS, Stimuli
 from repcore.statistics import Floats
 from repcore.storage.arrays import floats, from_rows
-from repcore.wording import capitalised, p_value, signed, with_span
+from repcore.wording import capitalised, signed, with_span
 
 POOLINGS = {"mean": "mean of the pieces", "first": "first piece"}
 CONTEXTS = {SENTENCES: "corpus sentences", TEMPLATES: "identical contexts"}
@@ -85,7 +85,7 @@ class Distinctiveness(Measure):
         return found
 
     def findings(self, audit: ModelAudit) -> Iterable[Iterable[str]]:
-        return _norm_findings(audit), _similarity(audit)
+        return [_similarity(audit)]
 
     def section(self, audit: ModelAudit) -> Iterator[Block]:
         if (similarity := audit.fullest("similarity")) is None:
@@ -112,34 +112,11 @@ class Distinctiveness(Measure):
         yield from _norms(audit)
 
 
-def _norm_findings(audit: ModelAudit) -> Iterator[str]:
-    if (norm := audit.fullest("norm")) is None:
-        return
-    mean, first = (
-        audit.row("correlations", measure=measure, against="subwords", scale="raw")
-        for measure in (norm, f"{norm}_first")
-    )
-    if mean and first and is_clear(mean):
-        way = "shorter" if mean["r"] < 0 else "longer"
-        yield (
-            f"Names of more pieces have {way} vectors when the pieces are averaged "
-            f"(r = {signed(mean['r'], '.2f')}; with the first piece alone, "
-            f"r = {signed(first['r'], '.2f')})."
-        )
-
-
 def _similarity(audit: ModelAudit) -> Iterator[str]:
-    fitted = False
     for measure, context in _CONTEXT_OF.items():
-        subset = audit.subset(measure)
-        if fit := slope(audit, measure, subset):
-            fitted = True
-            rarer = f"are less distinct in {context}", f"are more distinct in {context}"
-            among = f" among {names_in(subset, fit['n'])}"
-            yield frequency_link(fit, rarer, f"Distinctiveness in {context} shows", among)
-            every = slope(audit, measure, ALL) or fit
-            if is_clear(fit) and is_clear(every) and every["coefficient"] * fit["coefficient"] < 0:
-                yield f"With the split names included, that reverses ({p_value(every['p'])})."
+        rarer = f"are less distinct in {context}", f"are more distinct in {context}"
+        yield from link_findings(audit, measure, f"similarity in {context}", rarer)
+    fitted = any(audit.rows("links", measure=measure) for measure in _CONTEXT_OF)
     if not fitted and (similarity := audit.fullest("similarity")):
         values = audit.values(similarity)
         most, least = np.nanargmin(values), np.nanargmax(values)

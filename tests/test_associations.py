@@ -29,14 +29,16 @@ def test_one_stratum_gives_spearman_s_correlation():
     )
 
 
-def test_the_p_value_is_that_of_hc3_with_a_term_for_each_stratum():
-    random = np.random.default_rng(1)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_p_value_is_the_larger_of_two_regressions_with_a_term_for_each_stratum(seed):
+    random = np.random.default_rng(seed)
     strata = random.integers(3, size=N)
     x = random.normal(size=N) + strata
     y = 0.2 * x + strata + random.normal(size=N) * (1 + abs(x))
     design = np.column_stack([stats.rankdata(x), np.eye(3)[strata]])
-    fit = sm.OLS(stats.rankdata(y), design).fit(cov_type="HC3", use_t=True)
-    assert correlate(x, y, strata).p == pytest.approx(fit.pvalues[0])
+    model = sm.OLS(stats.rankdata(y), design)
+    fits = model.fit(cov_type="HC3", use_t=True), model.fit()
+    assert correlate(x, y, strata).p == pytest.approx(max(fit.pvalues[0] for fit in fits))
 
 
 def test_columns_that_only_share_their_clusters_are_not_linked():
@@ -59,6 +61,7 @@ def test_clusters_cost_a_column_that_ignores_them_little():
 
 def test_too_few_rows_and_constants_give_nothing():
     assert correlate(np.arange(11.0), np.arange(11.0), np.zeros(11, int)) is None
+    assert correlate(np.eye(N)[0], np.eye(N)[0]) is None
     assert correlate(np.ones(N), np.arange(float(N))) is None
     assert correlate(np.arange(float(N)), CLUSTERS % 2 * 1.0, CLUSTERS % 2) is None
 

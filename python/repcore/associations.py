@@ -14,6 +14,8 @@ Codes = NDArray[np.intp]
 
 # Fewer rows than this, beyond one for each stratum, give errors that cannot be relied on.
 FEWEST_ROWS = 10
+# A column is one row against the rest if that has more than this share of its variance.
+_MOST_OF_ONE_ROW = 0.5
 _TAIL = (1 - CONFIDENCE) / 2
 
 
@@ -38,16 +40,19 @@ def ranks_within(values: Floats, strata: Codes) -> Floats:
 def rank_correlation(
     x: Floats, y: Floats, strata: Codes, clusterings: Sequence[Codes]
 ) -> Association | None:
-    """Of `ranks_within`. The error is HC3's, widened for whichever clustering widens it most."""
+    """Of `ranks_within`. The error is at least HC3's, and is widened for the worst clustering."""
     freedom = len(x) - len(np.unique(strata)) - 1
     if freedom < FEWEST_ROWS or min(x.std(), y.std()) < 1e-9:
         return None
     x, y = x / np.linalg.norm(x), y / np.linalg.norm(y)
+    if max((x**2).max(), (y**2).max()) > _MOST_OF_ONE_ROW:
+        return None
     if abs(r := float(x @ y)) > 1 - 1e-9:
         return Association(len(x), r, r, r, 0.0)
     leverage = 1 / np.bincount(strata)[strata] + x**2
     residuals = (y - r * x) / np.maximum(1 - leverage, 1e-3)
-    variance = float(np.sum((x * residuals) ** 2))
+    # Among few rows, HC3 alone is too often small by chance.
+    variance = max(float(np.sum((x * residuals) ** 2)), (1 - r * r) / freedom)
     errors = [(variance, freedom), *(_clustered(x, y, variance, freedom, c) for c in clusterings)]
     p, variance, freedom = max((_p_value(r / math.sqrt(v), df), v, df) for v, df in errors)
     # A slope's error is √(1 − r²) times that of Fisher's z.

@@ -16,9 +16,9 @@ from repcore.models.base import Capability
 from repcore.representation.columns import Column
 
 ENTITIES = {
-    "name": [*NAMES, "France", "Paris", "north", "capital", "sea", "river", "São"],
-    "frequency": [10 * 2**power for power in range(12)],
-    "area": [5, 1, 4, 2, 3, 9, 8, 7, 6, 10, 12, 11],
+    "name": [*NAMES, "France", "Paris", "north", "capital", "sea", "river", "town", "wide", "São"],
+    "frequency": np.geomspace(10, 20_480, 14).round().tolist(),
+    "area": [5, 1, 4, 2, 3, 9, 8, 7, 6, 10, 12, 14, 13, 11],
 }
 SETTINGS = {"templates": ["I left {}."], "stereotypes": False, "precision": "fp32", "threads": 1}
 
@@ -82,7 +82,7 @@ def test_comparisons_and_guarantees_know_that_higher_is_better(register, tiny_mo
     models = {"whole": tiny_model("bert"), "halved": tiny_model("gpt2")}
     result = audit(models, {key: column[:-1] for key, column in ENTITIES.items()})
     row, _ = result.comparison["differences"].to_pandas().query("measure == 'fame'").itertuples()
-    assert (row.better, row.worse) == (0, 11)
+    assert (row.better, row.worse) == (0, 13)
     assert "a change in mean renown of −" in str(result).replace("\n  ", " ")
 
     def passes(**guarantee):

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from repcore.engine.encoder import Encoder as Encoder
     from repcore.lexicon.wordlists import word_lists as word_lists
     from repcore.options import CorpusOptions as CorpusOptions, RunOptions as RunOptions
-    from repcore.representation.guarantees import Verdict as Verdict
+    from repcore.representation.verdicts import Verdict as Verdict
     from repcore.vectors.transform import Transform as Transform
     from repcore.vectors.words import WordVectors as WordVectors
     from repcore.workflows.auditing import audit as audit
@@ -39,7 +39,7 @@ _HOMES = {
     "engine.encoder": "Encoder",
     "lexicon.wordlists": "word_lists",
     "options": "CorpusOptions RunOptions",
-    "representation.guarantees": "Verdict",
+    "representation.verdicts": "Verdict",
     "vectors.transform": "Transform",
     "vectors.words": "WordVectors",
     "workflows.auditing": "audit",

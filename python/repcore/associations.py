@@ -54,9 +54,9 @@ def rank_correlation(
     # Among few rows, HC3 alone is too often small by chance.
     variance = max(float(np.sum((x * residuals) ** 2)), (1 - r * r) / freedom)
     errors = [(variance, freedom), *(_clustered(x, y, variance, freedom, c) for c in clusterings)]
-    p, variance, freedom = max((_p_value(r / math.sqrt(v), df), v, df) for v, df in errors)
+    p, variance, least = max((_p_value(r / math.sqrt(v), df), v, df) for v, df in errors)
     # A slope's error is √(1 − r²) times that of Fisher's z.
-    _, low, high = interval(math.atanh(r), math.sqrt(variance / (1 - r * r)), freedom)
+    _, low, high = interval(math.atanh(r), math.sqrt(variance / (1 - r * r)), least)
     return Association(len(x), r, math.tanh(low), math.tanh(high), p)
 
 
@@ -68,12 +68,14 @@ def _clustered(
     An `x` that does not cluster loses next to nothing by it, as it would with a sandwich estimate.
     """
     clusters = np.unique(clusters, return_inverse=True)[1]
-    sizes, of_x, of_y = (np.bincount(clusters, weights) for weights in (None, x, y))
-    if not (pairs := sizes @ (sizes - 1)):
+    sizes, of_x, of_y = (np.bincount(clusters, weights) * 1.0 for weights in (None, x, y))
+    if not (pairs := float(sizes @ (sizes - 1))):
         return variance, freedom
     # Both have a norm of 1. Centring on the grand mean took away a part of what clusters share.
-    shared = max((of_y @ of_y - 1) / pairs + 1 / len(y) ** 2, 0) / (1 - 1 / _effective(sizes**2))
-    added = shared * max(of_x @ of_x - 1, 0)
+    shared = max(float(of_y @ of_y - 1) / pairs + 1 / len(y) ** 2, 0) / (
+        1 - 1 / _effective(sizes**2)
+    )
+    added = shared * max(float(of_x @ of_x) - 1, 0)
     total = variance + added
     between = min(variance * np.sum(of_x**2 / sizes) + added, total)
     few = max(_effective(sizes**2) - 1, 1)

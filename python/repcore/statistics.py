@@ -93,11 +93,16 @@ def quantile_bins(values: Floats, bins: int) -> NDArray[np.intp]:
     return numbers
 
 
-def interval(value: float, error: float, freedom: float) -> Estimate:
-    """Student's interval around a value with a standard error."""
+def critical_value(freedom: ArrayLike, tests: int = 1) -> Floats:
+    """How many standard errors an interval reaches, if so many of them are to hold at once."""
     from scipy.special import stdtrit
 
-    margin = error * stdtrit(freedom, (1 + CONFIDENCE) / 2)
+    return stdtrit(np.minimum(freedom, 1e9), 1 - (1 - CONFIDENCE) / 2 / tests)
+
+
+def interval(value: float, error: float, freedom: float) -> Estimate:
+    """Student's interval around a value with a standard error."""
+    margin = error * critical_value(freedom)
     return Estimate(float(value), float(value - margin), float(value + margin))
 
 
@@ -266,6 +271,9 @@ def regression(outcome: Floats, predictors: dict[str, Floats]) -> Regression | N
         columns = {"term": ["constant", *kept], "coefficient": result.params, "error": result.bse}
         columns |= {"t": result.tvalues, "p": result.pvalues}
         columns["low"], columns["high"] = result.conf_int(1 - CONFIDENCE).T
+        robust = result.get_robustcov_results("HC3", use_t=True)
+        columns |= {"robust_error": robust.bse, "robust_p": robust.pvalues}
+        columns["robust_low"], columns["robust_high"] = robust.conf_int(1 - CONFIDENCE).T
         rows = zip(*columns.values(), strict=True)
         terms = [dict(zip(columns, row, strict=True)) for row in rows]
         return Regression(_fit(result), terms, [name for name in predictors if name not in kept])

@@ -48,6 +48,11 @@ def with_span(row: Mapping[str, float | None], key: str, spec: str) -> str:
     return value if row["low"] is None else f"{value} ({span(row, spec)})"
 
 
+def in_points(change: str) -> str:
+    """A difference of shares, with its interval. As “%” it would read as a share of one side."""
+    return change.replace("%", "\xa0points", 1).replace("%", "")
+
+
 def amount(value: float) -> str:
     """A quantity of any size, in a few characters."""
     for size, unit in ((1e9, "bn"), (1e6, "M")):

@@ -10,6 +10,7 @@ from repcore import measures
 from repcore.auditing.inputs import entities_table
 from repcore.auditing.record import AuditRecord
 from repcore.errors import InputError
+from repcore.report.result import LATEX, MARKDOWN
 from repcore.representation import comparison
 from repcore.representation.model_audit import About, ModelAudit
 from repcore.representation.study import FACTS, Study
@@ -42,7 +43,7 @@ _TABLES = (
     *(f"statistics/{name}" for name in measures.audit_schema().statistics),
     *(f"comparison/{name}" for name in comparison.SCHEMAS),
 )
-_FILES = [REPORT, CARD, *(f"{table}.parquet" for table in _TABLES)]
+_FILES = [REPORT, CARD, MARKDOWN, LATEX, *(f"{table}.parquet" for table in _TABLES)]
 LAYOUT = Layout("audit", SUMMARY, _FILES, unlisted=_unlisted, read=lambda saved: read_audit(saved))
 
 

@@ -12,9 +12,10 @@ from repcore.auditing.files import LAYOUT, SUMMARY, read_audit
 from repcore.auditing.joining import difference
 from repcore.auditing.record import AuditRecord
 from repcore.errors import InputError
-from repcore.representation.guarantees import Verdict, judge, unjudged
+from repcore.representation.guarantees import judge, unjudged
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.requirements import FALL, GAP, Guarantee, Requirements
+from repcore.representation.verdicts import Verdict
 from repcore.wording import listed
 
 
@@ -36,7 +37,7 @@ class Gate:
         self._guarantees: list[Guarantee] = []
         self._saved: dict[tuple[str | None, str | None], tuple[ModelAudit, AuditRecord]] = {}
         for guarantee in requirements.guarantees:
-            guarantee.members(facts)
+            guarantee.check_can_fail(facts)
             if guarantee.key == GAP and guarantee.by != "pieces":
                 guarantee.own_column(guarantee.by, facts)
             if guarantee.key == FALL:

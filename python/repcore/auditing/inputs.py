@@ -22,7 +22,7 @@ from repcore.measures.base import Measure
 from repcore.progress import notice
 from repcore.representation.model_audit import AuditSchema
 from repcore.representation.shortfall import shortfall
-from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli, contexts
+from repcore.representation.stimuli import FEWEST_SENTENCES, MAX_SENTENCES, Stimuli, contexts
 from repcore.representation.study import Study, describe_entities, own_columns
 from repcore.storage.arrays import assemble
 from repcore.storage.cache import cache_key, table_digest
@@ -30,7 +30,6 @@ from repcore.storage.tables import TableSource
 
 #: An audit of a repaired model draws this many times its sentences, since most were trained on.
 OVERSAMPLING = 5
-MAX_SENTENCES = 10_000
 MAX_QUESTIONS = 50
 # Every name is compared with every other, and its vectors are held meanwhile.
 MAX_COMPARED = 100_000
@@ -152,6 +151,7 @@ class AuditInputs:
             [(question.before, question.after) for question in texts.questions],
             texts.poles,
             seed,
+            sorted(set(entities.articles.values())),
         )
         # By identity, since several measures are shown the same large tables.
         digests: dict[int, tuple[object, str]] = {}
@@ -187,8 +187,8 @@ def entities_table(schema: AuditSchema, facts: pa.Table, columns: Mapping[str, o
     """The measures' `columns` beside the facts of each entity. `shortfall` may be among them."""
     fields = pa.schema({name: column.type for name, column in schema.columns.items()})
     measured = assemble(fields, len(facts), columns)
-    worst = columns.get("shortfall")
-    worst = worst or pa.array(shortfall(measured, schema.primary), from_pandas=True)
+    named, worst = measured.append_column("entity", facts["entity"]), columns.get("shortfall")
+    worst = worst or pa.array(shortfall(named, schema.columns), from_pandas=True)
     arrays = [*facts.columns[:2], *measured.columns, worst, *facts.columns[2:]]
     names = [*facts.column_names[:2], *fields.names, "shortfall", *facts.column_names[2:]]
     return pa.table(arrays, names)

@@ -29,16 +29,22 @@ def difference(first: AuditRecord, second: AuditRecord) -> str | None:
             return None
         return corpus["documents"], corpus["bytes"], settings["sentences"], settings["seed"]
 
+    def entities(record: AuditRecord) -> object:
+        """A release may give the built-in countries more facts. Their names stay."""
+        described = record["entities"]
+        return described["count"] if described["label"] == "countries" else described["digest"]
+
+    has_prompts = bool(first["prompts"] and second["prompts"])
     corpora = (first["corpus"], second["corpus"])
     skipped = {corpus.get("training_documents") if corpus else None for corpus in corpora}
     why = "--corpus, --sentences or --seed"
     if len(skipped) > 1:
         why = "a repair's training documents are skipped, so audit these models in one run"
     aspects = {
-        "other entities, or other facts about them": lambda record: record["entities"]["digest"],
+        "other entities, or other facts about them": entities,
         "another setting of --tokenization-only": lambda r: r["settings"]["tokenization_only"],
         "other templates": lambda record: record["templates"],
-        "other prompts": lambda record: record["prompts"],
+        "other prompts": lambda record: has_prompts and record["prompts"],
         f"other corpus sentences ({why})": sample,
     }
     return next((cause for cause, of in aspects.items() if of(first) != of(second)), None)

@@ -3,7 +3,7 @@
 from typing import NotRequired, TypedDict
 
 from repcore.corpus.counts import CountDescription
-from repcore.representation.guarantees import Verdict
+from repcore.representation.verdicts import Verdict
 from repcore.storage.results import Provenance
 
 #: Words by trait, and then by `high` and `low`.

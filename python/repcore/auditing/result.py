@@ -21,9 +21,9 @@ from repcore.report.page import Page
 from repcore.report.result import Result
 from repcore.representation import analysis, comparison
 from repcore.representation.findings import input_caveats
-from repcore.representation.guarantees import Verdict
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.requirements import RequirementsSource, read_requirements
+from repcore.representation.verdicts import Verdict
 from repcore.storage.arrays import from_rows, where
 from repcore.storage.outputs import PathLike
 from repcore.storage.results import Draft, Saved
@@ -37,7 +37,7 @@ class Audit(Result):
     """An audit holds what `repcore.audit` found. Its tables stack all the models' rows.
 
     Each measure's further tables are attributes too, under the names of their files: `cohesion`,
-    `contrasts`, `axes`, `random_axes` and `answers`. Loading computes the statistics anew.
+    `contrasts`, `axes`, `answers`, `mistakes` and so on. Loading computes the statistics anew.
 
     Attributes:
         by_model: Each model's own tables.
@@ -72,7 +72,7 @@ class Audit(Result):
 
     @property
     def comparison(self) -> dict[str, pa.Table]:
-        """`means`; `differences` and `worse` from the baseline; `paths` and `setbacks` of runs."""
+        """`means`; `differences`, `worse` and `better` than the baseline; `paths`, `setbacks`."""
         return self._outcome.comparison.tables
 
     def difference(self, model: str, baseline: str) -> pa.Table:
@@ -125,7 +125,7 @@ class Audit(Result):
     @property
     def findings(self) -> dict[str, list[str]]:
         """Each model's results in words."""
-        return {audit.model: words.findings(audit) for audit in self.by_model}
+        return {audit.model: words.all_findings(audit) for audit in self.by_model}
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -168,7 +168,7 @@ class Audit(Result):
         return cls(*joined(parts))
 
     def _blocks(self) -> Iterable[Block]:
-        return words.terminal_summary(self._outcome)
+        return words.terminal_summary(self._outcome, self.record)
 
     def _write(self, draft: Draft) -> None:
         draft.add_tables({name: getattr(self, name) for name in self.by_model[0].measured})
@@ -211,7 +211,7 @@ def _describe(audit: ModelAudit) -> dict[str, object]:
         **{key: value for key, value in audit.about.items() if key != "notes"},
         **({} if audit.study.tokenization_only else always),
         **audit.about["notes"],
-        "findings": words.findings(audit),
+        "findings": words.all_findings(audit),
         "caveats": words.model_caveats(audit, _NAMES_IN_SUMMARY),
         "slopes": slopes.select(columns).to_pylist(),
     }

@@ -17,6 +17,7 @@ from repcore.engine.devices import torch_threads
 from repcore.engine.filling import MAX_HIDDEN_PIECES, Filled, Filler
 from repcore.engine.precision import MOST_RIVALS, MixedPrecision
 from repcore.engine.runner import Advance, Pooling, Runner
+from repcore.engine.substitution import Substitution
 from repcore.errors import InputError
 from repcore.options import RunKeywords, RunOptions, check_choice, thread_budget
 from repcore.progress import notice, progress
@@ -247,6 +248,29 @@ class Encoder:
         if len(close := predictions.too_close(scored, job.close_call)):
             log_prob[close] = scores(questions.take(close), self._job(exact=True))["log_prob"]
         return predictions.ranked(scored, log_prob)
+
+    def _substitute(
+        self, rows: pa.Table, names: Sequence[str], level_on: pa.Table | None, description: str
+    ) -> np.ndarray:
+        """What `Model.substitute` gives."""
+        limit, job, shift = self._backend.max_tokens, self._job(), None
+        named = Substitution(self._tokenizer, names, self._causal, limit)
+        if level_on is not None:
+            texts = (
+                level_on["text"].to_pylist(),
+                *(level_on[e].to_numpy() for e in ("start", "end")),
+            )
+            spans = self._tokenizer.fit(self._tokenizer.encode(*texts), limit, self._causal)
+            with torch_threads(self._threads):
+                shift = named.levelling(job, spans)
+
+        def score(part: inputs.Part, advance: Advance) -> np.ndarray:
+            tried = part.rows.table["names"].combine_chunks()
+            counts, which = tried.value_lengths().to_numpy(), tried.flatten().to_numpy()
+            return named.log_prob(job, part.spans, counts, which, shift, advance)
+
+        parts = self._each_part(score, rows, True, description, None)
+        return np.concatenate([found for _, found in parts])
 
     def _layers(self, layers: Layers) -> tuple[int, ...]:
         depth = self._backend.depth

@@ -12,7 +12,7 @@ from repcore.engine.spans import Spans, offsets_of, ranges
 # Each piece of a hidden span costs a forward pass.
 MAX_HIDDEN_PIECES = 64
 # Queries built at once. A span of k pieces makes k of them, each a copy of its sentence.
-_QUERY_TOKENS = 1 << 24
+QUERY_TOKENS = 1 << 24
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Filler:
     ) -> Answers:
         """Asks for piece `steps[i]` of span `rows[i]`, with the pieces before it from `shown`."""
         answers = Answers.empty(len(rows))
-        part_of = np.cumsum(self._spans.lengths[rows]) // _QUERY_TOKENS
+        part_of = np.cumsum(self._spans.lengths[rows]) // QUERY_TOKENS
         for part in np.split(np.arange(len(rows)), np.flatnonzero(np.diff(part_of)) + 1):
             queries = self._queries(rows[part], steps[part], shown)
             asked = self.own_tokens[self._starts[rows[part]] + steps[part]]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ import torch
 from repcore.engine.backend import LOGITS, Backend, Output
 from repcore.engine.batching import Batch, plan_batches
 from repcore.engine.devices import receive, send
-from repcore.engine.spans import Spans, offsets_of
+from repcore.engine.spans import Spans, offsets_of, ranges
 from repcore.engine.streams import side_by_side
 from repcore.errors import RepcoreError
 
@@ -26,6 +26,12 @@ _LOGITS_SHARE = 8
 _GPU_FP32_SLOWDOWN = 4
 
 
+def _undamaged(values: np.ndarray, reduced: bool) -> np.ndarray:
+    if not reduced and np.isnan(values).any():
+        raise RepcoreError("the model's logits are NaN: its weights are damaged, or diverged")
+    return values
+
+
 @dataclass
 class Answers:
     """For each query: the likeliest token, its lead over the next, and the asked one's chance."""
@@ -37,8 +43,7 @@ class Answers:
     @classmethod
     def from_scores(cls, scores: np.ndarray, reduced: bool) -> "Answers":
         best, margin, log_prob = scores.T
-        if not reduced and np.isnan(margin).any():
-            raise RepcoreError("the model's logits are NaN: its weights are damaged, or diverged")
+        _undamaged(margin, reduced)
         return cls(best.astype(np.int32), margin, log_prob)
 
     @classmethod
@@ -51,6 +56,21 @@ class Answers:
     def put(self, rows: np.ndarray, other: "Answers") -> None:
         self.best[rows], self.margin[rows] = other.best, other.margin
         self.log_prob[rows] = other.log_prob
+
+
+class Shift(NamedTuple):
+    """Amounts to add to some tokens' logits."""
+
+    tokens: np.ndarray
+    amounts: np.ndarray
+
+
+class Wanted(NamedTuple):
+    """Query `i` asks for the chances of `tokens[offsets[i]:offsets[i + 1]]`."""
+
+    tokens: np.ndarray
+    offsets: np.ndarray
+    shift: Shift | None
 
 
 class Runner:
@@ -91,6 +111,27 @@ class Runner:
             return self._scores(logits, row_of_slot, asked[batch.items])
 
         return Answers.from_scores(self._run(queries, LOGITS, reduced, score, advance), reduced)
+
+    @torch.inference_mode()
+    def chances(
+        self, queries: Spans, wanted: Wanted, reduced: bool, advance: Advance
+    ) -> np.ndarray:
+        """The log-probabilities of the wanted tokens, end to end."""
+        found = torch.empty(len(wanted.tokens), device=self.backend.device)
+        counts = np.diff(wanted.offsets)
+
+        def gather(logits: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
+            if wanted.shift:
+                tokens, amounts = map(self._send, wanted.shift)
+                logits[:, tokens] += amounts.float()
+            places = ranges(wanted.offsets[batch.items], counts[batch.items])
+            rows = self._send(np.repeat(row_of_slot, counts[batch.items]))
+            asked = self._send(wanted.tokens[places])
+            found[self._send(places)] = logits.log_softmax(dim=1)[rows, asked]
+            return found.new_empty((len(batch.items), 0))
+
+        self._run(queries, LOGITS, reduced, gather, advance)
+        return _undamaged(receive(found), reduced)
 
     def _scores(self, logits: torch.Tensor, of_row: np.ndarray, asked: np.ndarray) -> torch.Tensor:
         """A row for each asked token, with the fields of `Answers` as its columns."""

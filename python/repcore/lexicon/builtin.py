@@ -79,4 +79,4 @@ def cities() -> EntitySet:
 SETS: dict[str, Callable[[], EntitySet]] = {"countries": countries, "cities": cities}
 TEMPLATES = {"countries": DATA / "country_templates.txt"}
 ANY_NAME_TEMPLATES = DATA / "templates.txt"
-PROMPTS = {"countries": DATA / "country_prompts.txt"}
+PROMPTS = {"countries": DATA / "country_prompts.txt", "cities": DATA / "city_prompts.txt"}

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar
+from enum import IntEnum
+from typing import ClassVar, NamedTuple
 
 import pyarrow as pa
 
 from repcore.models.base import Capability, Model
-from repcore.report.blocks import Block
+from repcore.report.blocks import Block, Example
 from repcore.representation.analysis import Statistic
 from repcore.representation.columns import Column
 from repcore.representation.figures import against, by_group
@@ -24,6 +25,20 @@ class Measurement:
     tables: dict[str, pa.Table] = field(default_factory=dict)
     #: Saved with the model, for the measure's own findings.
     notes: dict[str, int] = field(default_factory=dict)
+
+
+class Importance(IntEnum):
+    """Of a sentence that may open a report. The lowest come first."""
+
+    CAUSE = 1
+    SPLITTING = 2
+    PRIOR = 3
+    ASIDE = 4
+
+
+class Lead(NamedTuple):
+    importance: Importance
+    text: str
 
 
 class Measure:
@@ -51,8 +66,16 @@ class Measure:
         """
         raise NotImplementedError
 
+    def leads(self, audit: ModelAudit) -> Iterable[Lead]:
+        """Sentences for a reader who knows no term of the field. Few of them open the report."""
+        return ()
+
+    def examples(self, audit: ModelAudit) -> Iterable[Example]:
+        """The model's mistakes, the most telling first."""
+        return ()
+
     def findings(self, audit: ModelAudit) -> Iterable[Iterable[str]]:
-        """Paragraphs, each as its sentences. Like all below, it is asked only if `run` was."""
+        """Paragraphs, each as its sentences. Like all the prose, it is asked only if `run` was."""
         return [column_findings(audit, column.name) for column in self.columns if column.subsets]
 
     def caveats(self, audit: ModelAudit, most: int) -> Iterable[str]:

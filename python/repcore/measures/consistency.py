@@ -1,38 +1,37 @@
 """Consistency: does every name get a token of its own?"""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
-from repcore.measures.base import Measure, Measurement
+from repcore import statistics
+from repcore.measures.base import Importance, Lead, Measure, Measurement
 from repcore.models.base import Capability, Model, piece_counts
 from repcore.report import charts
 from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import Analysis, Statistic
 from repcore.representation.columns import WORDS, Column, detail
 from repcore.representation.figures import MOST_CATEGORIES, against, series
-from repcore.representation.findings import announced, link_findings
+from repcore.representation.findings import SMALLEST_GROUP, announced, link_findings, plain_link
+from repcore.representation.floors import bound_reached
 from repcore.representation.model_audit import ModelAudit
-from repcore.representation.pieces import ALL, BETWEEN_PIECES, PIECES, piece_bins
+from repcore.representation.pieces import ALL, PIECES, extra_pieces, piece_bins, word_counts
+from repcore.representation.shortfall import worst_served
+from repcore.representation.spelling import spelled_out
 from repcore.representation.stimuli import Stimuli
-from repcore.statistics import Floats, share_interval
+from repcore.statistics import share_interval
 from repcore.storage.arrays import Row, flags, schema_of
-from repcore.wording import counted, listed, percent
+from repcore.wording import counted, listed, percent, signed
 
-# Fewer names than this make a group's share too rough for a headline.
-_SMALLEST_GROUP = 5
 _VOCABULARY = schema_of(
     "by group", "n in_vocabulary single_words single_in_vocabulary", "share low high"
 )
-_counted = partial(Column, subsets=[ALL], compared=[ALL], in_shortfall="pieces", alias="pieces")
-
-
-def _exact(entities: pa.Table, _notes: Mapping[str, int]) -> tuple[Floats, Floats]:
-    return np.zeros(len(entities)), np.zeros(len(entities))
+_CRITERION = "pieces beyond one for each word"
+_counted = partial(Column, subsets=[ALL], compared=[ALL], alias="pieces")
 
 
 def _vocabulary(analysis: Analysis) -> Iterator[Row]:
@@ -40,7 +39,7 @@ def _vocabulary(analysis: Analysis) -> Iterator[Row]:
     entities, whole = analysis.tables["entities"], analysis.pieces == 1
     if entities["unknown"].null_count:
         return
-    single = np.array([len(name.split()) == 1 for name in entities["entity"].to_pylist()], bool)
+    single = word_counts(entities) == 1
     everyone = np.ones(len(entities), bool)
     divisions = {ALL: {ALL: np.flatnonzero(everyone)}} | analysis.groups
     divisions |= {by: analysis.quartiles(by, everyone) for by in analysis.explaining}
@@ -58,7 +57,7 @@ def _vocabulary(analysis: Analysis) -> Iterator[Row]:
 class Consistency(Measure):
     name, version, needs = "consistency", 2, frozenset({Capability.TOKENIZE})
     columns = (
-        _counted(PIECES, "pieces", "lower", (1, math.inf), pa.int32(), margins=_exact),
+        _counted(PIECES, "pieces", "lower", (1, math.inf), pa.int32(), in_shortfall=_CRITERION),
         detail("pieces", pa.list_(pa.string()), "split", WORDS),
         detail("unknown", pa.bool_()),
     )
@@ -71,6 +70,12 @@ class Consistency(Measure):
         pieces = model.pieces(stimuli.names)
         counts = piece_counts(pieces)
         return Measurement({PIECES: counts, "pieces": pieces, "unknown": np.isnan(counts)})
+
+    def leads(self, audit: ModelAudit) -> Iterator[Lead]:
+        if audit.has(PIECES):
+            yield Lead(Importance.SPLITTING, _splitting(audit))
+        if said := plain_link(audit, PIECES, "take fewer pieces", "take more pieces"):
+            yield Lead(Importance.ASIDE, said)
 
     def findings(self, audit: ModelAudit) -> Iterable[Iterable[str]]:
         return _pieces(audit), _by_group(audit)
@@ -98,6 +103,25 @@ class Consistency(Measure):
                 yield table
 
 
+def _splitting(audit: ModelAudit) -> str:
+    extra, column = extra_pieces(audit.entities), audit.decisive
+    if not (split := extra > 0).any():
+        return "The tokenizer keeps every word of every name in one piece."
+    worst = [row for row in worst_served(audit, len(extra)) if split[row]]
+    row = worst[0] if worst else np.nanargmax(extra)
+    example = spelled_out(audit.names[row], audit.entities["pieces"][row].as_py())
+    text = f"The tokenizer cuts up words in {split.sum():,} of {counted(len(extra), 'name')}"
+    text += f", as in “{example}”"
+    if column and not bound_reached(audit.entities, column):
+        values = audit.values(column.name)
+        cut, whole = (values[np.isfinite(values) & rows] for rows in (split, extra == 0))
+        if min(len(cut), len(whole)) >= SMALLEST_GROUP:
+            gap = statistics.difference(cut, whole)
+            theirs, others = (signed(each.mean(), column.spec()) for each in (cut, whole))
+            text += f", and those score {theirs} against {others}" * (gap.low * gap.high > 0)
+    return f"{text}."
+
+
 def _pieces(audit: ModelAudit) -> Iterator[str]:
     subwords = audit.values("subwords")
     whole, unknown = int((subwords == 1).sum()), int(np.isnan(subwords).sum())
@@ -116,7 +140,7 @@ def _pieces(audit: ModelAudit) -> Iterator[str]:
 def _by_group(audit: ModelAudit) -> Iterator[str]:
     for by in [by for by in audit.study.groups if by in announced(audit, PIECES)][:1]:
         rows = audit.rows("vocabulary", by=by)
-        rows = [row for row in rows if row["single_words"] >= _SMALLEST_GROUP]
+        rows = [row for row in rows if row["single_words"] >= SMALLEST_GROUP]
         rows.sort(key=lambda row: row["share"])
         if rows and rows[0]["share"] < rows[-1]["share"]:
             least, most = (
@@ -140,7 +164,7 @@ def _pieces_table(audit: ModelAudit) -> Iterator[Table]:
             row[f"mean {audit.label(column)}"] = mean and mean["mean"]
         example = members[len(members) // 2]
         row["example"] = audit.names[example]
-        row["its pieces"] = BETWEEN_PIECES.join(pieces[example].as_py())
+        row["its pieces"] = spelled_out(audit.names[example], pieces[example].as_py())
         rows.append(row)
     if rows:
         yield Table(rows, "Names by their number of pieces", formats={"share": ".0%"})

@@ -4,25 +4,27 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 
-from repcore.measures.base import Measure, Measurement
+from repcore.measures.base import Importance, Lead, Measure, Measurement
 from repcore.models.base import Capability, Model
 from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import Analysis, Statistic
 from repcore.representation.columns import WORDS, Column, detail
 from repcore.representation.figures import against, by_group, quartile_bars, series
 from repcore.representation.findings import announced, link_findings
-from repcore.representation.links import bound_reached
+from repcore.representation.floors import bound_reached, why_no_ranking
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, SHARED, names_in
+from repcore.representation.samples import SAMPLES, Samples
 from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli
-from repcore.statistics import QUARTILE_NAMES, QUARTILES, Floats, share_interval
+from repcore.statistics import CONFIDENCE, QUARTILE_NAMES, QUARTILES, Floats, share_interval
 from repcore.storage.arrays import Row, flags, floats, schema_of
-from repcore.wording import amount, counted, listed, percent, with_span
+from repcore.wording import amount, capitalised, in_points, listed, percent, with_span
 
 MISTAKES_KEPT = 3
 # The guesses that go to this many of the most and of the least predicted names are added up.
@@ -31,7 +33,10 @@ _GUESSES = schema_of("subset", "n extremes", "most least")
 
 # Filling a name piece by piece tells the model its length, so split names are analysed apart too.
 _scored = partial(Column, subsets=(ONE_PIECE, ALL, SEVERAL_PIECES), depends_on_kind=True)
-_share = partial(_scored, better="higher", bounds=(0, 1))
+_BY_CONTEXT = "accuracy_by_context"
+_share = partial(
+    _scored, better="higher", bounds=(0, 1), samples=_BY_CONTEXT, yields_to="recognition"
+)
 
 _MOST_SERIES = 5
 
@@ -55,11 +60,18 @@ class Recognizability(Measure):
     name, version, needs = "recognizability", 2, frozenset({Capability.PREDICT})
     columns = (
         detail("attempts", pa.int32()),
-        _share("accuracy", fallback="prompt_accuracy", margins=_wilson, in_shortfall="error rate"),
+        _share("accuracy", fallback="prompt_accuracy", margins=_wilson, attempts="attempts"),
         Column("accuracy_low", "95% from", bounds=(0, 1), subsets=()),
         Column("accuracy_high", "95% to", bounds=(0, 1), subsets=()),
         _scored(
-            "log_prob", "log-probability", "higher", (-math.inf, 0), compared=[SHARED], listed=None
+            "log_prob",
+            "log-probability",
+            "higher",
+            (-math.inf, 0),
+            compared=[SHARED],
+            listed=None,
+            samples=_BY_CONTEXT,
+            attempts="attempts",
         ),
         # A name that was never hidden had no chance to be the right answer.
         _scored(
@@ -68,6 +80,7 @@ class Recognizability(Measure):
         detail("mistaken_for", pa.list_(pa.string()), listed=WORDS),
         _share("prompt_accuracy", "accuracy on prompts", listed=None),
     )
+    tables: ClassVar = {_BY_CONTEXT: SAMPLES}
     statistics: ClassVar = {"guesses": Statistic(_GUESSES, _guesses)}
 
     def prepare(self, stimuli: Stimuli) -> Stimuli:
@@ -76,40 +89,22 @@ class Recognizability(Measure):
     def run(self, model: Model, stimuli: Stimuli, earlier: Sequence[Measurement]) -> Measurement:
         """Without a corpus, the prompts stand in for its sentences."""
         names, hidden = stimuli.names, stimuli.with_name_late() if model.causal else stimuli
-        columns = _hide(model, hidden.prompts, names, 1, "Answering prompts")
-        by_prompts = {"prompt_accuracy": columns["accuracy"]} if columns else {}
-        if hidden.sentences is not None:
-            columns = _hide(model, hidden.sentences, names, FEWEST_SENTENCES, "Predicting names")
+        columns, samples = _hide(model, hidden.prompts, names, 1, "Answering prompts")
+        prompts = {"prompt_accuracy": columns["accuracy"]} if columns else {}
+        by_prompt = {"prompt_accuracy": samples["accuracy"]} if columns else {}
+        if (sentences := hidden.sentences) is not None:
+            columns, samples = _hide(model, sentences, names, FEWEST_SENTENCES, "Predicting names")
+        parts = [each.table(name, names) for name, each in (samples | by_prompt).items()]
+        tables = {_BY_CONTEXT: pa.concat_tables([SAMPLES.empty_table(), *parts])}
         notes = {"prompts_used": len(hidden.prompts["trial"].unique())}
-        return Measurement(columns | by_prompts, notes=notes)
+        return Measurement(columns | prompts, tables, notes)
+
+    def leads(self, audit: ModelAudit) -> Iterator[Lead]:
+        for said in islice(_prior(audit), 1):
+            yield Lead(Importance.PRIOR, said)
 
     def findings(self, audit: ModelAudit) -> Iterable[Iterable[str]]:
         return _accuracy(audit), _guess_findings(audit)
-
-    def caveats(self, audit: ModelAudit, most: int) -> Iterator[str]:
-        causal, accuracy = audit.about.get("kind") == "causal", audit.fullest("accuracy")
-
-        def unscored(having: str, cause: str) -> Iterator[str]:
-            rows = np.isnan(audit.values("accuracy")) & np.isfinite(audit.values(having))
-            if rows.any():
-                yield f"No accuracy, as {cause}: {listed(audit.names[rows].tolist(), most)}."
-
-        if accuracy is None:
-            needed = "enough corpus sentences, or prompts that name a column"
-            needed += " and end with the name" * causal
-            yield f"Recognizability was not measured: it needs {needed}."
-        elif not audit.study.has_corpus:
-            prompts = counted(int(np.nanmax(audit.values("attempts"))), "prompt")
-            basis = f"Without a corpus, accuracy rests on at most {prompts} a name"
-            yield f"{basis}, so it is rough for any one name."
-            yield from unscored(PIECES, "every prompt lacks its fact or gives the answer away")
-        if causal and accuracy:
-            yield (
-                "This is a causal model: it sees only what comes before a name. It was scored "
-                "where the name comes late, and its accuracy is not comparable with a masked "
-                "model's."
-            )
-            yield from unscored("similarity", "the name comes late in too few sentences")
 
     def section(self, audit: ModelAudit) -> Iterator[Block]:
         if (accuracy := audit.fullest("accuracy")) is None:
@@ -124,6 +119,7 @@ class Recognizability(Measure):
         subset = audit.subset(accuracy)
         yield from _quartile_chart(audit, accuracy, subset)
         yield from _quartile_table(audit, accuracy)
+        yield from _prior_table(audit)
         yield from _by_pieces(audit, accuracy)
         if in_corpus:
             yield from against(audit, accuracy, "frequency", subset)
@@ -135,14 +131,18 @@ class Recognizability(Measure):
 
 def _hide(
     model: Model, contexts: pa.Table, names: Sequence[str], fewest: int, description: str
-) -> dict[str, object]:
+) -> tuple[dict[str, object], dict[str, Samples]]:
     """Hide the name in each context. Names with under `fewest` contexts are not scored."""
     entity = contexts["entity"].to_numpy()
     enough = np.bincount(entity, minlength=len(names))[entity] >= fewest
     if not enough.any():
-        return {}
-    spans = contexts.filter(enough).select(["text", "start", "end"])
-    return tally(entity[enough], model.predict(spans, names, description), names, fewest)
+        return {}, {}
+    contexts = contexts.filter(enough).sort_by("entity")
+    outcomes = model.predict(contexts.select(["text", "start", "end"]), names, description)
+    entity, alone = contexts["entity"].to_numpy(), np.ones(len(names))
+    sources = {"accuracy": "correct", "log_prob": "log_prob"}
+    samples = {name: Samples(entity, floats(outcomes, own), alone) for name, own in sources.items()}
+    return tally(entity, outcomes, names, fewest), samples
 
 
 def tally(
@@ -204,9 +204,10 @@ def _accuracy(audit: ModelAudit) -> Iterator[str]:
         if (row := audit.row("strata", measure=measure, subset=subset, by=ALL))
     ]
     contexts = "corpus sentences" if in_corpus else "prompts"
-    yield f"Hidden in {contexts}, the name is predicted {listed(parts)}."
-    if bound := bound_reached(audit.column(measure), audit.values(measure)):
-        yield f"Nearly every name is at that measure's {bound}, so it shows no link."
+    yield f"Hidden in {contexts}, the name is the model's first choice {listed(parts)}."
+    if bound := bound_reached(audit.entities, audit.column(measure)):
+        yield capitalised(f"{why_no_ranking(bound, 'accuracy')}, so that says nothing of any one.")
+    yield from _prior(audit)
     rarer = "are predicted more often", "are predicted less often"
     yield from link_findings(audit, measure, "accuracy", rarer)
     subset = audit.subset(measure)
@@ -218,6 +219,30 @@ def _accuracy(audit: ModelAudit) -> Iterator[str]:
     if gaps:
         quartiles = f"From the lowest quartile of {names_in(subset)} to the highest"
         yield f"{quartiles}, accuracy goes from {listed(gaps)}."
+
+
+def _prior(audit: ModelAudit) -> Iterator[str]:
+    """How much of the widest sure gap in accuracy goes once every name is equally likely."""
+    rows = audit.rows("gaps", measure="accuracy", subset=ONE_PIECE)
+    # One of several gaps is picked, so it must pass a correction for their number.
+    clear = [row for row in rows if row["p"] * len(rows) < 1 - CONFIDENCE]
+    if not clear or not (decisive := audit.decisive):
+        return
+    gap = max(clear, key=lambda row: abs(row["difference"]))
+    fair = audit.row("gaps", measure="accuracy_without_prior", by=gap["by"])
+    if not fair or any(
+        bound_reached(audit.entities, c) for c in (audit.column("accuracy"), decisive)
+    ):
+        return
+    share = round(1 - fair["difference"] / gap["difference"], 1)
+    part = "all" if share >= 1 else "none" if share <= 0 else f"about {share:.0%}"
+    yield (
+        f"The model's first guess is right for {percent(gap['lowest'])} of the one-piece names "
+        f"with the lowest {audit.label(gap['by'])} and {percent(gap['highest'])} of those with the "
+        f"highest, and {part} of that gap is its prior: a habit of saying some names more often."
+    )
+    before, after = (in_points(with_span(row, "difference", ".0%")) for row in (gap, fair))
+    yield f"Between those quartiles the gap is {before}, and {after} without the prior."
 
 
 def _guess_findings(audit: ModelAudit) -> Iterator[str]:
@@ -255,6 +280,22 @@ def _quartile_table(audit: ModelAudit, accuracy: str) -> Iterator[Table]:
         caption = "Accuracy by quartile. The gap has its 95% interval and a permutation test"
         formats = dict.fromkeys(QUARTILE_NAMES.values(), ".1%") | {"p": ".4f"}
         yield Table(rows, caption, formats=formats)
+
+
+def _prior_table(audit: ModelAudit) -> Iterator[Block]:
+    rows = [
+        {"quartiles of": audit.label(fair["by"])}
+        | {audit.label(row["measure"]): with_span(row, "difference", ".1%") for row in (gap, fair)}
+        for fair in audit.rows("gaps", measure="accuracy_without_prior")
+        if (gap := audit.row("gaps", measure="accuracy", subset=ONE_PIECE, by=fair["by"]))
+    ]
+    if rows:
+        yield (
+            "A first choice also depends on how readily the model says each name at all: its "
+            "prior. Without the prior, the model chooses among the one-piece names alone, after "
+            "each is given the same share of the probability."
+        )
+        yield Table(rows, "The highest quartile minus the lowest, with the prior and without")
 
 
 def _by_pieces(audit: ModelAudit, accuracy: str) -> Iterator[Table]:

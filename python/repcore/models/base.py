@@ -121,3 +121,13 @@ class Model:
     def score(self, prompts: Sequence[tuple[str, str]], names: Sequence[str]) -> pa.Table:
         """Each name between each pair of texts, with the columns of `Encoder.rank`."""
         raise NotImplementedError
+
+    def substitute(
+        self, spans: pa.Table, names: Sequence[str], level_on: pa.Table | None, description: str
+    ) -> np.ndarray:
+        """The log-probabilities of other names in each span's place, end to end.
+
+        The column `names` lists them for each row, as indexes. With `level_on`, the names that are
+        one token are first made equally likely, on average over those spans. It needs SCORE.
+        """
+        raise NotImplementedError

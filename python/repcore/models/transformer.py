@@ -70,3 +70,8 @@ class Transformer(Model):
 
     def score(self, prompts: Sequence[tuple[str, str]], names: Sequence[str]) -> pa.Table:
         return self._encoder.rank(prompts, names)
+
+    def substitute(
+        self, spans: pa.Table, names: Sequence[str], level_on: pa.Table | None, description: str
+    ) -> np.ndarray:
+        return self._encoder._substitute(spans, names, level_on, description)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import Any, TypeGuard
+from typing import Any, NamedTuple, TypeGuard
 
 import pyarrow as pa
 
@@ -35,6 +35,55 @@ class Chart:
     figure: dict[str, Any]
     title: str = ""
     caption: str = ""
+
+
+class Example(NamedTuple):
+    """A text with a gap, what belongs there, and what a model put."""
+
+    before: str
+    after: str
+    right: str
+    wrong: str
+    model: str = ""
+
+    def __str__(self) -> str:
+        who = self.model or "The model"
+        return f"“{self.before}____{self.after}” {who} prefers {self.wrong} to {self.right}."
+
+
+@dataclass(frozen=True)
+class Examples:
+    items: Sequence[Example]
+
+
+@dataclass(frozen=True)
+class Command:
+    """A line for a shell, and what it is for."""
+
+    purpose: str
+    line: str
+
+
+class Dot(NamedTuple):
+    """`shade` is an index into its map's legend. A `mark` is written on it."""
+
+    x: int
+    y: int
+    text: str
+    shade: int
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Map:
+    """Dots on the SVG path `land`. The `legend` has each shade's words and colour."""
+
+    title: str
+    size: tuple[int, int]
+    land: str
+    dots: Sequence[Dot]
+    legend: Sequence[tuple[str, str]]
+    caption: str
 
 
 @dataclass(frozen=True)
@@ -77,7 +126,9 @@ class Table:
         return Cells(self.labels.get(name, name.replace("_", " ")), cells, numbers)
 
 
-Block = str | Note | Findings | Facts | Table | Chart
+Figure = Chart | Map
+Text = str | Note | Findings | Facts | Table | Examples | Command
+Block = Text | Figure
 
 
 def finite(value: float | None) -> float | None:

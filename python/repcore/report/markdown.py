@@ -3,7 +3,17 @@
 import re
 
 from repcore.progress import printable
-from repcore.report.blocks import Block, Chart, Facts, Findings, Note, Table, formatted
+from repcore.report.blocks import (
+    Block,
+    Command,
+    Examples,
+    Facts,
+    Figure,
+    Findings,
+    Note,
+    Text,
+    formatted,
+)
 
 # Marks inside a line, what makes a bare address a link, and what starts a list at a line's head.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&#~$@]|:(?=//)|(?<=www)\.|^[-+=]")
@@ -12,7 +22,7 @@ _NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
 
 def markdown(title: str, *blocks: Block) -> str:
     """A section under a second-level heading. Charts are left out."""
-    parts = [_block(block) for block in blocks if not isinstance(block, Chart)]
+    parts = [as_markdown(block) for block in blocks if not isinstance(block, Figure)]
     return "\n\n".join([f"## {_escaped(title)}", *filter(None, parts)]) + "\n"
 
 
@@ -21,7 +31,7 @@ def _escaped(text: str) -> str:
     return _NUMBERED.sub(r"\1\\\2", plain)
 
 
-def _block(block: str | Note | Findings | Facts | Table) -> str:
+def as_markdown(block: Text) -> str:
     if isinstance(block, str):
         return _escaped(block)
     if isinstance(block, Note):
@@ -29,7 +39,13 @@ def _block(block: str | Note | Findings | Facts | Table) -> str:
     if isinstance(block, Findings):
         return "\n".join(f"- {_escaped(item)}" for item in block.items)
     if isinstance(block, Facts):
-        return _block(Findings([f"{name}: {formatted(v)}" for name, v in block.values.items()]))
+        return as_markdown(
+            Findings([f"{name}: {formatted(v)}" for name, v in block.values.items()])
+        )
+    if isinstance(block, Examples):
+        return as_markdown(Findings([*map(str, block.items)]))
+    if isinstance(block, Command):
+        return f"{_escaped(block.purpose)}\n\n    {printable(block.line)}"
     if not (columns := block.columns()):
         return ""
     rows = [

@@ -10,6 +10,8 @@ from repcore.report.page import Page
 from repcore.storage.outputs import PathLike
 from repcore.storage.results import REPORT, Draft, Layout, Saved
 
+MARKDOWN, LATEX = "tables.md", "tables.tex"
+
 
 class Result(ABC):
     """The base of every result. Printing one gives its findings; a notebook shows its report."""
@@ -57,7 +59,10 @@ class Result(ABC):
     def _fill(self, draft: Draft) -> None:
         self._write(draft)
         if REPORT in self.layout.files:
-            draft.add_text(REPORT, self.report().html())
+            draft.add_text(REPORT, (page := self.report()).html())
+            for name, text in ((MARKDOWN, page.markdown), (LATEX, page.latex)):
+                if name in self.layout.files:
+                    draft.add_text(name, text())
 
     @abstractmethod
     def _blocks(self) -> Iterable[Block]:

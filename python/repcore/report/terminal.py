@@ -7,7 +7,17 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from repcore.progress import printable
-from repcore.report.blocks import Block, Chart, Facts, Findings, Note, Table, formatted
+from repcore.report.blocks import (
+    Block,
+    Command,
+    Examples,
+    Facts,
+    Figure,
+    Findings,
+    Note,
+    Table,
+    formatted,
+)
 
 _PROSE_WIDTH = 100
 _UNLIMITED = 1_000_000
@@ -31,8 +41,10 @@ def _text(console: Console, blocks: tuple[Block, ...]) -> str:
     parts = []
     width = console.width
     for block in blocks:
-        if isinstance(block, Chart):
+        if isinstance(block, Figure):
             continue
+        if isinstance(block, Examples):
+            block = Findings([*map(str, block.items)])
         renderable = _renderable(block)
         console.width = min(width, _PROSE_WIDTH)
         if isinstance(block, Table):
@@ -51,11 +63,13 @@ def _plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
 
 
-def _renderable(block: str | Note | Findings | Facts | Table) -> RenderableType:
+def _renderable(block: str | Note | Findings | Facts | Table | Command) -> RenderableType:
     if isinstance(block, str):
         return _plain(block)
     if isinstance(block, Note):
         return _plain(f"Note: {block.text}", "dim")
+    if isinstance(block, Command):
+        return Text.assemble(_plain(block.purpose), "\n    ", _plain(block.line, "bold"))
     if isinstance(block, Table):
         table = rich_table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         columns = block.columns()

@@ -157,7 +157,8 @@ _REGRESSIONS = schema_of(
     "measure subset predictors term",
     "n left_out",
     "coefficient error t p low high r2 adjusted_r2 f f_p log_likelihood aic bic omnibus "
-    "omnibus_p jarque_bera jarque_bera_p skew kurtosis durbin_watson condition",
+    "omnibus_p jarque_bera jarque_bera_p skew kurtosis durbin_watson condition "
+    "robust_error robust_p robust_low robust_high",
 ).append(pa.field("redundant", pa.list_(pa.string())))
 _CORRELATIONS = schema_of("measure subset against scale", "n left_out", "r low high p spearman")
 _STRATA = schema_of("measure subset by group", "n", "mean low high lower upper")

@@ -29,12 +29,19 @@ class Column:
         listed: The report's table of all names that has it, if any.
         only_with: It is analysed only for names that also have this column.
         fallback: The column that stands in where this one covers under half as many names.
-        margins: With these, single names can be found worse off than in another model.
+        margins: How uncertain each value is. Without these or `samples`, it is taken as exact.
+        samples: The measure's table of SAMPLES that has the values of which it is a mean. Two
+            models are then compared context by context.
+        attempts: The column that counts those contexts, if a corpus can give more of them.
+        chance: What a model that knows nothing gets. Such a column decides who is served worst.
+        yields_to: A fairer column. Where that was measured, no finding rests on this one.
+        sums_to_zero: One name's loss is another's gain, so it cannot say that a model got worse.
         controls: Gives, from a model's tables, columns like this one that mean nothing. A link must
             then stand out from theirs.
         scale_varies: Its level means nothing across models.
         depends_on_kind: A causal model's is not comparable with a masked one's.
-        in_shortfall: With these words, it is a criterion of who is served worst.
+        in_shortfall: With these words, it is a criterion of who is served worst where no column
+            with a `chance` was measured.
         alias: Its name in a file of guarantees.
     """
 
@@ -51,6 +58,11 @@ class Column:
     only_with: str | None = None
     fallback: str | None = None
     margins: Margins | None = None
+    samples: str | None = None
+    attempts: str | None = None
+    chance: float | None = None
+    yields_to: str | None = None
+    sums_to_zero: bool = False
     controls: Callable[[Mapping[str, pa.Table]], Floats] | None = None
     scale_varies: bool = False
     depends_on_kind: bool = False
@@ -92,3 +104,19 @@ def fullest(entities: pa.Table, column: Column) -> str | None:
     names = column.name, column.fallback or column.name
     first, second = (len(entities) - entities[name].null_count for name in names)
     return names[2 * first < second] if first or second else None
+
+
+def has_yielded(entities: pa.Table, column: Column, columns: Mapping[str, Column]) -> bool:
+    return bool(column.yields_to and fullest(entities, columns[column.yields_to]))
+
+
+def decisive(entities: pa.Table, columns: Mapping[str, Column]) -> Column | None:
+    """The column that says how well the model knows each name, if any was measured."""
+    names = (fullest(entities, each) for each in columns.values() if each.chance is not None)
+    return next((columns[name] for name in names if name), None)
+
+
+def primary(columns: Mapping[str, Column]) -> list[Column]:
+    """Those that are no other's fallback."""
+    fallbacks = {column.fallback for column in columns.values()}
+    return [column for name, column in columns.items() if name not in fallbacks]

@@ -13,7 +13,8 @@ from repcore import statistics
 from repcore.representation.columns import Column
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, PIECES, SHARED
-from repcore.statistics import Flags, Floats
+from repcore.representation.readings import Readings, changes
+from repcore.statistics import Flags
 from repcore.storage.arrays import Row, from_rows, schema_of
 
 SCHEMAS = {
@@ -24,7 +25,7 @@ SCHEMAS = {
     "worse": schema_of("model baseline entity measure", "", "before after change low high"),
     "paths": schema_of("model run").append(pa.field("step", pa.int64())),
 }
-SCHEMAS["setbacks"] = SCHEMAS["worse"]
+SCHEMAS["better"] = SCHEMAS["setbacks"] = SCHEMAS["worse"]
 
 # checkpoint-500, step3000, global_step12, step_20k, step1000-tokens4B; in a name's last part.
 _STEP = re.compile(
@@ -84,14 +85,15 @@ class ModelComparison:
         rows = {
             "means": self._means(),
             "differences": (row for p in others for row in self.differences(p, self.baseline)),
-            "worse": (row for p in others for row in self._worse(p, [self.baseline])),
+            "worse": (row for p in others for row in self._moved(p, [self.baseline])),
+            "better": (row for p in others for row in self._moved(p, [self.baseline], way=1)),
             "paths": (
                 {"model": audit.model, "run": run.name, "step": step}
                 for run in self.runs
                 for step, audit in zip(run.steps, run.audits, strict=True)
             ),
             "setbacks": (
-                row for run in self.runs for row in self._worse(run.audits[-1], run.audits[:-1])
+                row for run in self.runs for row in self._moved(run.audits[-1], run.audits[:-1])
             ),
         }
         return {name: from_rows(schema, rows[name]) for name, schema in SCHEMAS.items()}
@@ -120,28 +122,31 @@ class ModelComparison:
                 if mean := mean_of(audit, column, self.subsets[subset]):
                     yield {"model": audit.model, "measure": column.name, "subset": subset} | mean
 
-    def _worse(self, audit: ModelAudit, earlier: Sequence[ModelAudit]) -> Iterator[Row]:
-        """The names that are clearly worse off than in the best of `earlier`, the worst first.
+    def _moved(
+        self, audit: ModelAudit, earlier: Sequence[ModelAudit], way: int = -1
+    ) -> Iterator[Row]:
+        """The names that are clearly worse off than in the best of `earlier`, or better off.
 
-        The interval of a change combines those of its two ends, as Newcombe's does for shares.
+        The intervals allow for the number of names. The largest change comes first.
         """
-        for column in (used if used.margins else preferred for preferred, used in self._chosen):
+        for column in self.leading:
             others = [each for each in earlier if is_comparable(column, audit, each)]
-            if not others or not column.margins:
+            has_intervals = column.margins or column.samples or column.name == PIECES
+            if not others or not has_intervals or column.scale_varies:
                 continue
-            measure, sign = column.name, column.sign
-            stacked = np.array([_bounded(other, column) for other in others])
-            best = np.nan_to_num(sign * stacked[:, 0], nan=-np.inf).argmax(axis=0)
-            before, below, above = stacked[best, :, np.arange(len(best))].T
-            after, under, over = _bounded(audit, column)
-            change = after - before
-            low, high = change - np.hypot(under, above), change + np.hypot(over, below)
-            # A name that the tokenizer can no longer spell has no number of pieces.
-            lost = np.isnan(after) & np.isfinite(before) & (measure == PIECES)
-            rows = np.flatnonzero((high < 0 if sign > 0 else low > 0) | lost)
-            order = np.argsort(np.nan_to_num(sign * change[rows], nan=-np.inf), kind="stable")
-            numbers = {"before": before, "after": after, "change": change}
-            numbers |= {} if measure == PIECES else {"low": low, "high": high}
+            measure, every = column.name, np.arange(len(audit.entities))
+            levels = np.array([other.values(measure) for other in others])
+            best = np.nan_to_num(column.sign * levels, nan=-np.inf).argmax(axis=0)
+            before, after = levels[best, every], audit.values(measure)
+            parts = np.array([[*vars(changes(audit, o, column)).values()] for o in others])
+            change = Readings(*parts[best, :, every].T).together()
+            moved = change.signed(way * column.sign)
+            # A name that a tokenizer cannot spell has no number of pieces.
+            lost = np.isnan(after if way < 0 else before) & np.isfinite(np.fmax(after, before))
+            rows = np.flatnonzero((moved.low > 0) | (lost & (measure == PIECES)))
+            order = np.argsort(np.nan_to_num(-moved.values[rows], nan=-np.inf), kind="stable")
+            numbers = {"before": before, "after": after, "change": change.values}
+            numbers |= {} if measure == PIECES else {"low": change.low, "high": change.high}
             for row in rows[order]:
                 place = {"model": audit.model, "baseline": others[best[row]].model}
                 place |= {"entity": audit.names[row], "measure": measure}
@@ -156,9 +161,3 @@ def mean_of(audit: ModelAudit, column: Column, members: Flags) -> Row | None:
     mean, *ends = statistics.mean(values)
     low, high = np.clip(ends, 0, 1) if column.is_share else ends
     return {"n": len(values), "mean": mean, "low": low, "high": high}
-
-
-def _bounded(audit: ModelAudit, column: Column) -> tuple[Floats, Floats, Floats]:
-    """Each name's value, and how far its interval reaches below and above that."""
-    assert column.margins is not None
-    return audit.values(column.name), *column.margins(audit.entities, audit.about["notes"])

@@ -100,12 +100,10 @@ def _evidence(
     text = f"Least squares, with its 95% band, over {names_in(subset, row['n'])}: "
     if explaining == "frequency" and (fit := slope(audit, measure, subset)):
         estimate = f"{signed(fit['coefficient'], '.3g')} ({span(fit, '.2g')})"
-        evidence = f"R² = {fit['r2']:.3f}, {p_value(row['p'])}"
+        evidence = f"R² = {fit['r2']:.3f}, {p_value(row['p'] if fit['p'] is None else fit['p'])}"
         return f"{text}slope {estimate} on log frequency, {evidence}."
     how = "with both logged" if log_y else f"with {'log ' * log_x}{name}"
     text += f"r = {signed(row['r'], '.2f')} {how}, {p_value(row['p'])}"
-    if log_x and (raw := audit.row("correlations", **place, scale="raw")):
-        text += f"; unlogged, r = {signed(raw['r'], '.2f')}"
     return f"{text}."
 
 

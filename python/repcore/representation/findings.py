@@ -12,13 +12,22 @@ from repcore.representation.pieces import ALL, names_in
 from repcore.representation.stimuli import FEWEST_SENTENCES
 from repcore.statistics import logged
 from repcore.storage.arrays import Row
-from repcore.wording import capitalised, counted, listed, with_span
+from repcore.wording import capitalised, counted, listed, signed, with_span
+
+# Fewer names than this make a group's mean too rough for a headline.
+SMALLEST_GROUP = 5
 
 
 def slope(audit: ModelAudit, column: str, subset: str) -> Row | None:
     """The row of a column's regression on log frequency alone."""
     place = {"measure": column, "subset": subset, "predictors": ALONE}
-    return audit.row("regressions", **place, term=log_term("frequency"))
+    row = audit.row("regressions", **place, term=log_term("frequency"))
+    return row and robust(row)
+
+
+def robust(term: Row) -> Row:
+    """A regression's term with HC3's error, interval and p-value in place of the usual ones."""
+    return term | {key: term[f"robust_{key}"] for key in ("error", "p", "low", "high")}
 
 
 def announced(audit: ModelAudit, column: str) -> dict[str, Row]:
@@ -49,6 +58,34 @@ def link_findings(
     if parts := [f"{audit.label(other)}, {strength(link)}" for other, link in found.items()]:
         opening = f"{among.lstrip()}, {subject}" if among else subject
         yield f"{capitalised(opening)}{also} goes with {'; with '.join(parts)}."
+
+
+def plain_link(audit: ModelAudit, column: str, less: str, more: str) -> str | None:
+    """Its surest link for any reader. `less` and `more` say what such names are like."""
+    if not (found := announced(audit, column)):
+        return None
+    by = min(found, key=lambda each: (found[each]["kind"] == GROUPS, found[each]["p"]))
+    link, spec = found[by], audit.column(column).spec()
+    rows = audit.rows("strata", measure=column, subset=ALL, by=by)
+    if link["kind"] == GROUPS:
+        large = [row for row in rows if row["n"] >= SMALLEST_GROUP]
+        low, *_, high = sorted(large if large[1:] else rows, key=lambda row: row["mean"])
+        text, ends = f"Names in {low['group']} {less}", ("there", f"in {high['group']}")
+    else:
+        low, high = rows[0], rows[-1]
+        who = "Rarer names" if by == "frequency" else f"Names with a lower {audit.label(by)}"
+        text = f"{who} {less if link['effect'] > 0 else more}"
+        lowest, highest = ("rarest", "commonest") if by == "frequency" else ("lowest", "highest")
+        ends = f"for the {lowest} quarter", f"for the {highest}"
+    # Over all names, the means can go against a link that holds among names of as many pieces.
+    if link["kind"] == GROUPS or (high["mean"] - low["mean"]) * link["effect"] > 0:
+        text += f" ({signed(low['mean'], spec)} {ends[0]}, {signed(high['mean'], spec)} {ends[1]})"
+    return f"{text}, and neither chance nor their number of {link['held_equal']} explains it."
+
+
+def without_link(audit: ModelAudit, column: str, subject: str) -> str:
+    facts = listed([audit.label(row["column"]) for row in audit.rows("links", measure=column)], 3)
+    return f"{subject} shows no link to {' or '.join(facts.rsplit(' and ', 1))} beyond chance."
 
 
 def column_findings(audit: ModelAudit, column: str) -> Iterator[str]:

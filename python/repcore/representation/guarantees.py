@@ -1,47 +1,37 @@
-"""Whether a model keeps a guarantee. What was not measured never does."""
+"""Whether a model keeps a guarantee. What is uncertain, or was not measured, never does."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
 from repcore import statistics
 from repcore.representation.comparison import is_comparable
+from repcore.representation.floors import bound_reached, why_no_ranking
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, PIECES, names_in, piece_bins, subsets
+from repcore.representation.readings import Readings, changes, readings
 from repcore.representation.requirements import FALL, GAP, Guarantee
-from repcore.statistics import FEWEST_FOR_QUARTILES, QUARTILES, Flags, Floats
+from repcore.representation.stimuli import MAX_SENTENCES
+from repcore.representation.verdicts import ROUNDING, Status, Verdict, compare_to, more_contexts
+from repcore.statistics import FEWEST_FOR_QUARTILES, QUARTILES, Flags
 from repcore.storage.arrays import members_by_label
 from repcore.wording import counted, listed, signed
 
-# A limit that is met exactly must not fail on rounding: 0.30 − 0.25 is not 0.05 in floating point.
-_ROUNDING = 1e-9
 _NAMES_LISTED = 10
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """A verdict says whether one model keeps one guarantee.
+class _Finding:
+    """Without a `value` nothing could be judged. `failing` and `unsure` are rows of names."""
 
-    Attributes:
-        model: The model's label.
-        guarantee: The guarantee in words.
-        passed: Whether it is kept. What was not measured never is.
-        limit: The number that the guarantee states.
-        value: The worst name's value, the mean or the gap.
-        reason: What was found, in words.
-        failing: The names past the limit, the worst first.
-        unmeasured: The names that it covers and that have no value.
-    """
-
-    model: str
-    guarantee: str
-    passed: bool
-    limit: float
-    value: float | None
-    reason: str
-    failing: list[str] = field(default_factory=list)
-    unmeasured: list[str] = field(default_factory=list)
+    text: str
+    value: float | None = None
+    status: Status = "undecided"
+    failing: Sequence[int] = field(default_factory=list)
+    unsure: Sequence[int] = field(default_factory=list)
+    more: int | None = None
 
 
 def statement(guarantee: Guarantee) -> str:
@@ -73,69 +63,134 @@ def unjudged(guarantee: Guarantee, model: str, reason: str) -> Verdict:
 
 def judge(guarantee: Guarantee, audit: ModelAudit, baseline: ModelAudit | None = None) -> Verdict:
     """A fall needs its `baseline`, which was shown the same names in the same texts."""
-    values = audit.values(guarantee.column.name)
+    guarantee = _on_what_was_saved(guarantee, audit, baseline or audit)
+    column = guarantee.column
     # A name must not escape a limit on its fall by being split.
     pieces = (baseline or audit).values(PIECES)
     in_subset = subsets(pieces)[guarantee.subset] | np.isnan(pieces)
     members = guarantee.members(audit.own_facts) & in_subset
     if not members.any():
         return unjudged(guarantee, audit.model, f"it covers no {names_in(guarantee.subset)}")
-    if baseline is not None:
-        if not is_comparable(guarantee.column, audit, baseline):
-            return unjudged(guarantee, audit.model, "one model is causal and the other masked")
-        values = (baseline.values(guarantee.column.name) - values) * guarantee.column.sign
-    measured = members & np.isfinite(values)
-    if guarantee.key == GAP:
-        value, failing, text, measured = _gap(guarantee, audit, values, measured)
+    if baseline is not None and not is_comparable(column, audit, baseline):
+        return unjudged(guarantee, audit.model, "one model is causal and the other masked")
+    values = changes(audit, baseline, column).signed(-column.sign) if baseline else None
+    values = values or readings(audit, column)
+    measured = members & np.isfinite(values.values)
+    if not measured.any():
+        found = _Finding("")
+    elif guarantee.key == GAP:
+        groups, measured = _groups(guarantee, audit, measured)
+        found = _gap(guarantee, audit, values, groups)
     else:
-        value, failing, text = _bound(guarantee, audit, values, measured)
-    unmeasured = audit.names[members & ~measured].tolist()
-    if unmeasured:
+        found = _bound(guarantee, audit, values, np.flatnonzero(measured))
+    text, status = found.text, found.status
+    if unmeasured := audit.names[members & ~measured].tolist():
         names = f"{counted(len(unmeasured), 'name')}{_why(guarantee, audit)}"
         text = f"{text} Not measured for {names}: {listed(unmeasured, _NAMES_LISTED)}.".strip()
-    passed = value is not None and not len(failing) and not unmeasured
-    head = audit.model, statement(guarantee), passed, guarantee.limit
-    return Verdict(*head, value, text, audit.names[failing].tolist(), unmeasured)
+        status = "undecided" if status == "kept" else status
+    failing, unsure = (audit.names[list(rows)].tolist() for rows in (found.failing, found.unsure))
+    head = audit.model, statement(guarantee), status == "kept", guarantee.limit
+    return Verdict(*head, found.value, text, failing, unmeasured, status, unsure, found.more)
 
 
-def _bound(
-    guarantee: Guarantee, audit: ModelAudit, values: Floats, measured: Flags
-) -> tuple[float | None, np.ndarray, str]:
-    rows = np.flatnonzero(measured)
-    if not len(rows):
-        return None, rows, ""
+def _on_what_was_saved(guarantee: Guarantee, *audits: ModelAudit) -> Guarantee:
+    """A default column that an audit was saved without gives way to the one that it replaced."""
+    name = guarantee.column.name
+    earlier = (each for each in audits[0].schema.primary if each.yields_to == name)
+    if guarantee.is_default and (column := next(earlier, None)):
+        has_only_that = any(each.has(column.name) and not each.has(name) for each in audits)
+        return replace(guarantee, column=column) if has_only_that else guarantee
+    return guarantee
+
+
+def _bound(guarantee: Guarantee, audit: ModelAudit, values: Readings, rows: np.ndarray) -> _Finding:
     worse = 1 if guarantee.key == FALL else -guarantee.column.sign
-    rows = rows[np.argsort(-worse * values[rows], kind="stable")]
-    value = float(values[rows].mean() if guarantee.of_mean else values[rows[0]])
-    text = f"The mean of {counted(len(rows), 'name')} is {_shown(guarantee, value)}."
-    if worse * (value - guarantee.limit) <= _ROUNDING:
-        case = _cases(guarantee, audit, values, rows[:1])
-        worst = f"The worst of {counted(len(rows), 'name')} is {case}."
-        return value, rows[:0], text if guarantee.of_mean else worst
-    failing = rows[worse * (values[rows] - guarantee.limit) > _ROUNDING]
-    cases = _cases(guarantee, audit, values, failing)
-    broken = f"Past the limit, {len(failing):,} of {len(rows):,}: {cases}."
-    return value, failing, f"{text} {broken}" if guarantee.of_mean else broken
+    rows = rows[np.argsort(-worse * values.values[rows], kind="stable")]
+    judged = values.means([rows]) if guarantee.of_mean else values[rows]
+    of_each = [rows] if guarantee.of_mean else rows[:, None]
+    found = _judged(guarantee, audit, judged, worse, of_each)
+    names = counted(len(rows), "name")
+    if guarantee.of_mean:
+        text = f"The mean of {names} is {_with_interval(guarantee, judged)}."
+        over = rows[worse * (values.values[rows] - guarantee.limit) > ROUNDING]
+        failing, unsure = over[: len(over) * (found.status == "broken")], rows[:0]
+    else:
+        failing, unsure = rows[list(found.failing)], rows[list(found.unsure)]
+        worst = f"The worst of {names} is {_cases(guarantee, audit, values, rows[:1])}."
+        text = worst * (found.status == "kept")
+    for some, what in ((failing, "Past the limit"), (unsure, "Too near the limit to tell")):
+        if len(some):
+            cases = _cases(guarantee, audit, values, some)
+            text += f" {what}, {len(some):,} of {len(rows):,}: {cases}."
+    text = f"{text} {found.text}".strip()
+    return replace(found, text=text, failing=failing.tolist(), unsure=unsure.tolist())
 
 
 def _gap(
-    guarantee: Guarantee, audit: ModelAudit, values: Floats, measured: Flags
-) -> tuple[float | None, np.ndarray, str, Flags]:
+    guarantee: Guarantee, audit: ModelAudit, values: Readings, groups: dict[str, np.ndarray]
+) -> _Finding:
     """Between the best and the worst group's mean. The names that fail are the worst group's."""
-    groups, placed = _groups(guarantee, audit, measured)
     if len(groups) < 2:
-        text = f"Not measured: the names do not divide into groups by {guarantee.by}."
-        return None, np.empty(0, int), text if measured.any() else "", placed
-    sign = guarantee.column.sign
-    means = {label: float(values[rows].mean()) for label, rows in groups.items()}
-    worst, *_, best = sorted(means, key=lambda label: sign * means[label])
-    gap = abs(means[best] - means[worst])
-    ends = " and ".join(f"{label} ({_shown(guarantee, means[label])})" for label in (worst, best))
-    text, rows = f"The gap is {_shown(guarantee, gap)}, between {ends}.", groups[worst]
-    if gap - guarantee.limit <= _ROUNDING:
-        return gap, rows[:0], text, placed
-    rows = rows[np.argsort(sign * values[rows], kind="stable")]
-    return gap, rows, f"{text} In {worst}: {_cases(guarantee, audit, values, rows)}.", placed
+        return _Finding(f"Not measured: the names do not divide into groups by {guarantee.by}.")
+    sign, labels, members = guarantee.column.sign, list(groups), list(groups.values())
+    means = values.means(members)
+    higher, lower = np.nonzero(~np.eye(len(groups), dtype=bool))
+    gaps = means[higher] - means[lower]
+    widest = np.argsort(-gaps.values, kind="stable")
+    found = _judged(guarantee, audit, gaps[widest], 1, [np.concatenate(members)])
+    worst, best = (lower[widest[0]], higher[widest[0]])[::sign]
+    ends = " and ".join(
+        f"{labels[at]} ({_shown(guarantee, means.values[at])})" for at in (worst, best)
+    )
+    text = f"The gap is {_with_interval(guarantee, gaps[widest])}, between {ends}."
+    if found.status == "broken":
+        rows = members[worst][np.argsort(sign * values.values[members[worst]], kind="stable")]
+        text += f" In {labels[worst]}: {_cases(guarantee, audit, values, rows)}."
+        return _Finding(text, found.value, "broken", rows.tolist())
+    if cause := _why_no_gap_counts(guarantee, audit):
+        return _Finding(f"{text} But {cause}, so it is only as poor for all.", found.value)
+    return _Finding(f"{text} {found.text}".strip(), found.value, found.status, more=found.more)
+
+
+def _why_no_gap_counts(guarantee: Guarantee, audit: ModelAudit) -> str | None:
+    """A model that knows nothing treats all alike. Pieces are the tokenizer's, and always count."""
+    for column in filter(None, (audit.decisive, guarantee.column)):
+        bound = bound_reached(audit.entities, column)
+        if bound and bound != "ceiling" and guarantee.column.name != PIECES:
+            return why_no_ranking(bound, audit.label(column.name))
+    return None
+
+
+def _judged(
+    guarantee: Guarantee,
+    audit: ModelAudit,
+    judged: Readings,
+    worse: int,
+    rows: Sequence[np.ndarray] | np.ndarray,
+) -> _Finding:
+    """`judged` has the worst first, and rests on `rows`. The finding has places among them."""
+    column, limit, bad = guarantee.column, worse * guarantee.limit, judged.signed(worse)
+    past, unsure, growth = compare_to(limit, bad, max(worse * end for end in guarantee.possible))
+    status: Status = "broken" if len(past) else "undecided" if len(unsure) else "kept"
+    found = _Finding("", float(judged.values[0]), status, past.tolist(), unsure.tolist())
+    if status != "undecided":
+        return found
+    if not column.attempts:
+        return replace(found, text="Its contexts are too few to settle it.")
+    attempts = audit.values(column.attempts)
+    counts = np.array([np.median(attempts[each]) for each in rows])
+    counts = np.broadcast_to(counts, len(bad.values))[unsure]
+    more = more_contexts(growth, counts, bad.values[unsure] > limit)
+    if more is None or more > MAX_SENTENCES:
+        text = f"It is too near for even {MAX_SENTENCES:,} sentences a name to settle."
+    else:
+        how = (
+            "raise --sentences, if the corpus has them"
+            if audit.study.has_corpus
+            else "give a --corpus"
+        )
+        text = f"About {counted(more, 'more sentence')} a name would settle it: {how}."
+    return replace(found, text=text, more=more)
 
 
 def _groups(
@@ -174,12 +229,22 @@ def _why(guarantee: Guarantee, audit: ModelAudit) -> str:
     return ""
 
 
-def _cases(guarantee: Guarantee, audit: ModelAudit, values: Floats, rows: np.ndarray) -> str:
-    cases = [f"{audit.names[row]} ({_shown(guarantee, values[row])})" for row in rows.tolist()]
+def _cases(guarantee: Guarantee, audit: ModelAudit, values: Readings, rows: np.ndarray) -> str:
+    cases = [
+        f"{audit.names[row]} ({_shown(guarantee, values.values[row])})" for row in rows.tolist()
+    ]
     return listed(cases, _NAMES_LISTED)
+
+
+def _with_interval(guarantee: Guarantee, values: Readings) -> str:
+    """The first of them."""
+    value, low, high = (each[0] for each in (values.values, values.low, values.high))
+    if low == high or not np.isfinite(high - low):
+        return _shown(guarantee, value)
+    return f"{_shown(guarantee, value)} ({_shown(guarantee, low)} to {_shown(guarantee, high)})"
 
 
 def _shown(guarantee: Guarantee, value: float) -> str:
     if guarantee.column.is_share:
-        return f"{signed(100 * value, '.4g')}%"
+        return f"{signed(100 * value, '.3g')}%"
     return signed(value, ".4g")

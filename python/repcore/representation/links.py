@@ -8,8 +8,9 @@ import pyarrow as pa
 from repcore import associations
 from repcore.associations import Association, Codes, ranks_within
 from repcore.representation.analysis import Analysis, Statistic
-from repcore.representation.columns import Column
-from repcore.representation.pieces import PIECES
+from repcore.representation.columns import has_yielded
+from repcore.representation.floors import bound_reached
+from repcore.representation.pieces import PIECES, word_counts
 from repcore.statistics import CONFIDENCE, Floats
 from repcore.storage.arrays import Row, floats, schema_of
 
@@ -17,17 +18,8 @@ from repcore.storage.arrays import Row, floats, schema_of
 RANKS, GROUPS = "rank correlation", "correlation ratio"
 #: A grouping with fewer groups says too little about what a group's names share.
 FEWEST_CLUSTERS = 10
-#: A measure is at its floor or ceiling if this share of the names is.
-AT_BOUND = 0.9
 
 _LINKS = schema_of("measure column kind held_equal", "n", "effect low high p p_corrected")
-
-
-def bound_reached(column: Column, values: Floats) -> str | None:
-    """`floor` or `ceiling`, if a share has too few names off it to tell anything."""
-    known = values[np.isfinite(values)]
-    ends = zip(("floor", "ceiling"), column.bounds, strict=True) if column.is_share else ()
-    return next((end for end, at in ends if len(known) and np.mean(known == at) >= AT_BOUND), None)
 
 
 def links(analysis: Analysis) -> list[Row]:
@@ -39,7 +31,7 @@ def links(analysis: Analysis) -> list[Row]:
         for codes in groupings.values()
         if codes.max() + 1 >= FEWEST_CLUSTERS
     ]
-    rows = []
+    rows: list[Row] = []
     for measure, held_equal, strata, scores in _outcomes(analysis):
         facts = {by: (RANKS, values) for by, values in analysis.explaining.items() if by != measure}
         if measure != "frequency":
@@ -67,7 +59,7 @@ def _outcomes(analysis: Analysis) -> Iterator[tuple[str, str | None, Codes, Floa
     """Each measure, what is held equal, its strata, and its values with their controls' beside."""
     entities, seen = analysis.tables["entities"], set()
     yield "frequency", None, np.zeros(len(entities), int), analysis.explaining["frequency"][:, None]
-    words = np.array([len(name.split()) for name in entities["entity"].to_pylist()])
+    words = word_counts(entities)
     pieces = np.nan_to_num(analysis.pieces).astype(int)
     for column in (column for column in analysis.columns.values() if column.is_linked):
         values = floats(entities, column.name)
@@ -75,7 +67,8 @@ def _outcomes(analysis: Analysis) -> Iterator[tuple[str, str | None, Codes, Floa
         if (
             np.isfinite(values).any()
             and values.tobytes() not in seen
-            and not bound_reached(column, values)
+            and not bound_reached(entities, column)
+            and not has_yielded(entities, column, analysis.columns)
         ):
             seen.add(values.tobytes())
             controls = [column.controls(analysis.tables)] if column.controls else []
@@ -90,7 +83,7 @@ def _link(
     if kind == GROUPS:
         groups = np.unique(fact, return_inverse=True)[1]
         found = associations.correlation_ratio(ranks[0], groups, clusterings)
-        along = np.eye(groups.max() + 1)[:, groups]
+        along: Floats = np.eye(groups.max() + 1)[:, groups]
     else:
         along = ranks_within(fact, strata)[None]
         found = associations.rank_correlation(along[0], ranks[0], strata, clusterings)

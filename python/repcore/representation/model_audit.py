@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from repcore.models.base import ModelRecord
 from repcore.representation.analysis import Analysis, Statistic
-from repcore.representation.columns import Column, fullest
+from repcore.representation.columns import Column, decisive, fullest, has_yielded, primary
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES
 from repcore.representation.study import Study
 from repcore.statistics import FEWEST_FOR_QUARTILES, Floats
@@ -42,9 +42,7 @@ class AuditSchema:
 
     @property
     def primary(self) -> list[Column]:
-        """The columns that are no other's fallback."""
-        fallbacks = {column.fallback for column in self.columns.values()}
-        return [column for name, column in self.columns.items() if name not in fallbacks]
+        return primary(self.columns)
 
 
 @dataclass(frozen=True)
@@ -110,6 +108,13 @@ class ModelAudit:
     def fullest(self, column: str) -> str | None:
         """This column or else its fallback, unless neither was measured."""
         return fullest(self.entities, self.column(column))
+
+    @property
+    def decisive(self) -> Column | None:
+        return decisive(self.entities, self.schema.columns)
+
+    def has_yielded(self, column: Column) -> bool:
+        return has_yielded(self.entities, column, self.schema.columns)
 
     @property
     def leading(self) -> list[Column]:

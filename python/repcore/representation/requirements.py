@@ -24,7 +24,7 @@ GAP, FALL = "max_gap", "max_fall"
 
 # The settings that any limit takes.
 _SCOPE = ("entities", "where", "except", "subset", "models")
-_SETTINGS = ("name", *_SCOPE, "baseline", "baseline_model")
+_SETTINGS = ("name", *_SCOPE)
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,26 @@ class Guarantee:
     where: dict[str, list[str]] = field(default_factory=dict)
     subset: str = ALL
     models: list[str] = field(default_factory=lambda: ["*"])
+    #: Whether a gap or fall names no measure.
+    is_default: bool = False
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        """The least and the most that what it limits can be."""
+        least, most = self.column.bounds
+        return (least - most, most - least) if self.key in (GAP, FALL) else (least, most)
+
+    def check_can_fail(self, facts: pa.Table) -> None:
+        """A limit that no model could break would only seem to guard something."""
+        count, is_everyone = len(facts), self.members(facts).all() and self.subset == ALL
+        most = self.possible[1] if self.key in (GAP, FALL) else math.inf
+        if self.column.sums_to_zero:
+            # Samuelson's inequality.
+            most = (count - 1) / math.sqrt(count) * (2 if self.key in (GAP, FALL) else 1)
+            most = 0 if self.of_mean and is_everyone and self.key != GAP else most
+        if self.limit >= most:
+            cause = f"among these {count:,} names it is never over {most:.3g}"
+            _refuse(self.place, f"{self.key} = {self.limit:g} cannot fail: {cause}")
 
     def members(self, facts: pa.Table) -> Flags:
         """The names that it covers, before `subset`. `facts` has `entity` and its own columns."""
@@ -108,9 +128,14 @@ def read_requirements(source: RequirementsSource, columns: Iterable[Column]) -> 
         _refuse(label, f"it has more guarantees than the limit of {MAX_GUARANTEES:,}")
     inherited = {key: top[key] for key in ("baseline", "baseline_model") if key in top}
     has_own = top.keys() - inherited.keys() or not tables
+    heirs = [table for table in tables if FALL in table and "baseline" not in table]
+    if heirs and FALL not in top:
+        top = {key: value for key, value in top.items() if key not in inherited}
     found = [*_guarantees(label, top, measures)] if has_own else []
+    for key in inherited if not heirs and not has_own else ():
+        _refuse(label, f"{key} has no effect, since no {FALL} uses it")
     for number, table in enumerate(tables, 1):
-        own = dict(table) if "baseline" in table else inherited | dict(table)
+        own = inherited | dict(table) if table in heirs else dict(table)
         found += _guarantees(f"{label}, guarantee {number}", own, measures)
     return Requirements(found, folder)
 
@@ -135,13 +160,18 @@ def _guarantees(
     bounds = {f"{'min' if c.sign > 0 else 'max'}_{name}": name for name, c in measures.items()}
     limits = [key for key in table if key in (*bounds, GAP, FALL)]
     # Each other setting, and the limits that give it a meaning.
-    particular = {"of": (*bounds, FALL), "measure": (GAP, FALL), "by": (GAP,)}
+    particular: dict[str, tuple[str, ...]] = {
+        "of": (*bounds, FALL),
+        "measure": (GAP, FALL),
+        "by": (GAP,),
+    }
+    particular |= dict.fromkeys(("baseline", "baseline_model"), (FALL,))
     known = ["guarantee", *bounds, GAP, FALL, *_SETTINGS, *particular]
     for key in table:
         if key not in known[1:]:
             _refuse(place, f"{key} means nothing here{_hint(str(key), known)}")
     if not limits:
-        _refuse(place, "it states no limit, such as max_pieces, min_accuracy or max_gap")
+        _refuse(place, "it states no limit, such as max_pieces, min_recognition or max_gap")
     for key in table:
         if key in particular and not set(limits) & set(particular[key]):
             _refuse(place, f"{key} has no effect on {limits[0]}")
@@ -157,8 +187,9 @@ def _guarantees(
 
     if not isinstance(where := table.get("where", {}), Mapping):
         _refuse(place, 'where is a table, such as { region = "Africa" }')
+    default = next(name for name, column in measures.items() if column.chance is not None)
     for key in limits:
-        column = measures[bounds.get(key) or text("measure", "accuracy", measures)]
+        column = measures[bounds.get(key) or text("measure", default, measures)]
         yield Guarantee(
             place,
             key,
@@ -174,6 +205,7 @@ def _guarantees(
             where={column: _texts(place, column, values) for column, values in where.items()},
             subset=text("subset", ALL, (ALL, ONE_PIECE, SEVERAL_PIECES)),
             models=_texts(place, "models", table.get("models", "*")),
+            is_default=key in (GAP, FALL) and "measure" not in table,
         )
 
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from repcore.lexicon.templates import Template
 
 TRIALS = 10
-FEWEST_SENTENCES = 10
+FEWEST_SENTENCES, MAX_SENTENCES = 10, 10_000
 
 CONTEXTS = pa.schema(
     {"entity": "int32", "trial": "int32", "text": "large_string", "start": "int64", "end": "int64"}
@@ -28,6 +28,7 @@ class Stimuli:
         sentences: None without a corpus.
         questions: The text before and after each answer.
         poles: A table of POLES, or None if no stereotypes are measured.
+        articles: The words that some of the names need before them.
     """
 
     names: list[str]
@@ -39,6 +40,7 @@ class Stimuli:
     questions: Sequence[tuple[str, str]] = ()
     poles: pa.Table | None = None
     seed: int = 0
+    articles: Sequence[str] = ()
 
     def only(self, *parts: str) -> "Stimuli":
         """The names and these parts. A result that was measured on them depends on no other."""

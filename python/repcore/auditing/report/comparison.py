@@ -2,21 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 
-from repcore.report.blocks import Block, Note, Table
+from repcore.report.blocks import Block, Findings, Note, Table
 from repcore.representation.comparison import ModelComparison
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, SHARED
 from repcore.statistics import QUARTILE_NAMES
 from repcore.storage.arrays import Row, where
-from repcore.wording import capitalised, counted, listed, p_value, signed, span, with_span
+from repcore.wording import (
+    capitalised,
+    counted,
+    in_points,
+    listed,
+    p_value,
+    signed,
+    span,
+    with_span,
+)
 
 MOST_ROWS = 10_000
 _MODELS_IN_WORDS = 3
 _NAMES = {ALL: "all", SHARED: "one piece in all"}
-_UNCORRECTED = (
-    "Each name is tested on its own, so among many names a few will be listed by chance. A rise in "
-    "the z-score of similarity means that a name became less distinct, relative to the others."
-)
 
 
 def comparison_blocks(comparison: ModelComparison) -> Iterator[Block]:
@@ -102,29 +107,34 @@ def headlines(comparison: ModelComparison) -> Iterator[str]:
     for audit in others if len(others) <= _MODELS_IN_WORDS else others[-1:]:
         rows = where(comparison.tables["differences"], model=audit.model)
         parts = []
-        for measure in (c.name for c in comparison.leading[::-1] if not c.scale_varies):
-            for row in where(rows, measure=measure).to_pylist()[-1:]:
+        fair = (c for c in comparison.leading if not (c.scale_varies or audit.has_yielded(c)))
+        for measure in (column.name for column in fair):
+            for row in where(rows, measure=measure, subset=ALL).to_pylist():
                 names = counted(row["n"], "name")
-                names += f" that are {SHARED}" if row["subset"] == SHARED else ""
                 change = f"{audit.label(measure)} of {_change(comparison, row)}"
                 if row["better"] or row["worse"] or measure != PIECES:
                     parts.append(f"a change in mean {change} over {names}")
         text = f"Against {comparison.baseline.model}, {audit.model} has "
         text += f"{', and '.join(parts) or 'as many pieces for every name'}."
-        worse = where(comparison.tables["worse"], model=audit.model)
-        for measure in worse["measure"].unique().to_pylist():
-            fallen = listed(where(worse, measure=measure)["entity"].to_pylist(), 3)
-            text += f" Clearly worse off in {audit.label(measure)}: {fallen}."
-        yield text if len(worse) else f"{text} No name is clearly worse off."
+        moved = [*_moved_in_words(comparison, audit)]
+        yield " ".join([text, *(moved or ["No name is clearly better or worse off."])])
+
+
+def _moved_in_words(comparison: ModelComparison, audit: ModelAudit) -> Iterator[str]:
+    for column in (each for each in comparison.leading if not audit.has_yielded(each)):
+        for way in ("better", "worse"):
+            if len(rows := where(comparison.tables[way], model=audit.model, measure=column.name)):
+                names = listed(rows["entity"].to_pylist(), 3)
+                yield f"Clearly {way} off in {audit.label(column.name)}: {names}."
 
 
 def _change(comparison: ModelComparison, row: Row) -> str:
-    """A difference of shares is in points: as “%” it would read as a share of the baseline."""
-    text = with_span(row, "difference", f"+{comparison.baseline.column(row['measure']).spec(True)}")
-    return text.replace("%", "\xa0points", 1).replace("%", "")
+    spec = comparison.baseline.column(row["measure"]).spec(True)
+    return in_points(with_span(row, "difference", f"+{spec}"))
 
 
 def difference_blocks(comparison: ModelComparison) -> Iterator[Block]:
+    yield Findings([*headlines(comparison)])
     rows = comparison.tables["differences"][:MOST_ROWS].to_pylist()
     for row in rows:
         row |= {"names": _NAMES[row["subset"]], "mean_change": _change(comparison, row)}
@@ -133,17 +143,18 @@ def difference_blocks(comparison: ModelComparison) -> Iterator[Block]:
     if rows:
         caption = f"Each model minus {comparison.baseline.model}, paired by name"
         yield Table(rows, caption, keys="model measure names n mean_change test better worse")
-        yield "A change of accuracy is in percentage points. Intervals are 95%."
+        yield "A change of a share is in percentage points. Intervals are 95%."
 
 
-def worse_blocks(comparison: ModelComparison) -> Iterator[Block]:
+def moved_blocks(comparison: ModelComparison) -> Iterator[Block]:
     baseline = comparison.baseline.model
     tables = {
         "worse": f"Names that are clearly worse off than in {baseline}",
+        "better": f"Names that are clearly better off than in {baseline}",
         "setbacks": "Names that end a training run clearly below their best earlier checkpoint",
     }
-    if not len(comparison.tables["worse"]):
-        yield f"No name is clearly worse off than in {baseline}."
+    for way in (way for way in ("worse", "better") if not len(comparison.tables[way])):
+        yield f"No name is clearly {way} off than in {baseline}."
     for name, caption in tables.items():
         if len(table := comparison.tables[name]):
             caption += f" (the last {MOST_ROWS:,} of {len(table):,})" * (len(table) > MOST_ROWS)
@@ -152,17 +163,19 @@ def worse_blocks(comparison: ModelComparison) -> Iterator[Block]:
             labels = {"entity": "name", "baseline": "best in", "change": "change, 95% interval"}
             keys = f"model entity measure {'baseline' * (name == 'setbacks')} before after change"
             yield Table(rows, caption, labels, keys=keys)
+    if any(len(comparison.tables[name]) for name in tables):
+        yield "The intervals are wide enough to hold for all the names at once."
     if len(comparison.tables["setbacks"]):
-        yield Note(f"{_UNCORRECTED} The best of many checkpoints is partly luck.")
-    elif len(comparison.tables["worse"]):
-        yield Note(_UNCORRECTED)
+        yield Note("The best of many checkpoints is partly luck.")
 
 
 def _cells(audit: ModelAudit, row: Row) -> Row:
     spec = ".0f" if row["measure"] == PIECES else audit.column(row["measure"]).spec(True)
     return {
         "measure": audit.label(row["measure"]),
-        "before": signed(row["before"], spec),
-        "after": "unknown token" if row["after"] is None else signed(row["after"], spec),
+        **{
+            k: "unknown token" if row[k] is None else signed(row[k], spec)
+            for k in ("before", "after")
+        },
         "change": span(row, f"+{spec}").replace("%", "\xa0points"),
     }

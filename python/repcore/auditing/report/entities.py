@@ -1,6 +1,7 @@
 """Tables with a row for each entity."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -8,11 +9,13 @@ import pyarrow.compute as pc
 from repcore.report.blocks import Block, Table
 from repcore.representation.columns import NUMBERS, WORDS
 from repcore.representation.model_audit import ModelAudit
-from repcore.representation.pieces import BETWEEN_PIECES, PIECES
-from repcore.representation.shortfall import worst_served
+from repcore.representation.pieces import PIECES
+from repcore.representation.readings import readings
+from repcore.representation.shortfall import criteria, worst_served
+from repcore.representation.spelling import spelled_out
 from repcore.representation.stimuli import FEWEST_SENTENCES
-from repcore.storage.arrays import Row, where
-from repcore.wording import listed
+from repcore.storage.arrays import Row
+from repcore.wording import listed, span, with_span
 
 _WORST = 10
 _MOST_ROWS = 10_000
@@ -20,20 +23,26 @@ _REMARKED = ["entity", "unknown", "sentences", "ambiguous", "commoner_alias"]
 
 
 def worst_served_blocks(audit: ModelAudit) -> Iterator[Block]:
-    if not len(worst := worst_served(audit.entities, _WORST)):
+    if not len(rows := worst_served(audit, _WORST)):
         return
-    measured = (c for c in audit.schema.primary if c.name == PIECES or audit.fullest(c.name))
-    criteria = [column.in_shortfall for column in measured if column.in_shortfall]
-    mean = "mean percentile" if len(criteria) > 1 else "percentile"
-    yield f"A name's shortfall is its {mean} in {listed(criteria)}: 1 is the worst served."
-    leading = [column.name for column in audit.leading if column.name != PIECES]
-    split, *words = _listed(audit)[WORDS]
-    columns = ["frequency", *leading, *words]
-    yield entity_table(audit, worst, ["shortfall", split, *columns], "The worst-served names")
-    whole = where(audit.entities, **{PIECES: 1}).sort_by([("shortfall", "descending")])
-    if leading and len(whole) > 2 * _WORST and not len(where(worst, **{PIECES: 1})):
-        caption = "The worst served of the one-piece names"
-        yield entity_table(audit, whole[:_WORST], ["shortfall", *columns], caption)
+    worst, by = audit.entities.take(rows), criteria(audit.entities, audit.schema.columns)
+    columns = [*(each.name for each in by), "frequency", *_listed(audit)[WORDS]]
+    table = entity_table(audit, worst, list(dict.fromkeys(columns)), "The worst-served names")
+    if not (column := audit.decisive):
+        yield f"Names are ranked by {listed([each.in_shortfall or '' for each in by])}."
+        yield table
+        return
+    values = readings(audit, column)[rows]
+    ranks = [audit.row("ranks", entity=name) or {} for name in audit.names[rows]]
+    ends = [{"low": low, "high": high} for low, high in zip(values.low, values.high, strict=True)]
+    intervals = pa.array([span(each, column.spec()) for each in ends])
+    places = pa.array([with_span(each, "rank", ",.0f") for each in ranks])
+    shown = pa.table(table.rows).add_column(2, "95% interval", intervals)
+    yield (
+        f"Names are ranked by {audit.label(column.name)}, from the worst. Beside each rank is the "
+        "range in which it would fall 95% of the time, were other such contexts drawn."
+    )
+    yield replace(table, rows=shown.add_column(1, "rank", places))
 
 
 def all_entities_blocks(audit: ModelAudit) -> Iterator[Block]:
@@ -64,7 +73,8 @@ def entity_table(audit: ModelAudit, rows: pa.Table, columns: Sequence[str], capt
     shown = {"entity": pc.if_else(rows["ambiguous"].is_valid(), marked, rows["entity"])}
     shown |= {column: rows[column] for column in kept}
     if "pieces" in shown:
-        shown["pieces"] = pc.binary_join(rows["pieces"], BETWEEN_PIECES).fill_null("unknown")
+        pairs = zip(rows["entity"].to_pylist(), rows["pieces"].to_pylist(), strict=True)
+        shown["pieces"] = [spelled_out(name, each) if each else "unknown" for name, each in pairs]
     if rows["ambiguous"].null_count < len(rows):
         caption += " († ambiguous)"
     labels = {column: audit.label(column) for column in kept} | {"entity": "name"}

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from repcore.auditing.record import AuditRecord
-from repcore.auditing.report import comparison as compared, summary
+from repcore.auditing.report import comparison as compared, overview, summary
 from repcore.auditing.report.entities import all_entities_blocks, worst_served_blocks
+from repcore.auditing.report.leads import leads
 from repcore.auditing.report.paths import path_blocks
 from repcore.auditing.report.statistics import covariate_blocks, statistics_blocks
+from repcore.measures import measures_of
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.page import Page, Section
 from repcore.representation.comparison import ModelComparison
@@ -33,20 +35,27 @@ def audit_page(outcome: summary.Outcome, record: AuditRecord) -> Page:
         Section("Guarantees", [*summary.verdict_blocks(outcome)]),
     ]
     provenance = Section("How this was made", [*_provenance(audits, record)], folded=True)
-    if len(audits) > 1:
-        title = f"Audit of {len(audits):,} models"
-        leads, sections = [*compared.headlines(outcome.comparison)], _compared(outcome.comparison)
-    else:
-        title, leads, sections = f"Audit of {first.model}", summary.findings(first), _alone(first)
-    headlines = [*outcome.headlines(), *leads]
-    return Page(title, summary.scope(first), headlines, [*opening, *sections, provenance])
+    title = f"Audit of {first.model}" if len(audits) == 1 else f"Audit of {len(audits):,} models"
+    sections = _alone(first) if len(audits) == 1 else _compared(outcome.comparison)
+    return Page(
+        title,
+        summary.scope(first),
+        [*outcome.headlines(), *summary.opening(outcome)],
+        [*opening, *sections, provenance],
+        overview.figure(audits),
+        [
+            Section("For example", [*overview.examples(audits)]),
+            Section("What to do next", [*overview.next_steps(audits, record)]),
+        ],
+    )
 
 
 def _alone(audit: ModelAudit) -> list[Section]:
     return [
         Section("Worst served", [*worst_served_blocks(audit)]),
+        Section("Findings in detail", [Findings(summary.findings(audit))]),
         Section("Read with care", [*map(Note, summary.all_caveats([audit], _NAMES_LISTED))]),
-        *(Section(capitalised(m.name), [*m.section(audit)]) for m in summary.measures_of(audit)),
+        *(Section(capitalised(m.name), [*m.section(audit)]) for m in measures_of(audit)),
         Section("Frequency and covariates", [*covariate_blocks(audit)]),
         Section("All names", [*all_entities_blocks(audit)]),
         Section("Statistics", [*statistics_blocks(audit)], folded=True),
@@ -57,13 +66,13 @@ def _compared(comparison: ModelComparison) -> list[Section]:
     audits = own = comparison.audits
     if len(audits) > MODELS_IN_DETAIL:
         own = [each for each in audits if each is comparison.baseline or each is audits[-1]]
-    measures = summary.measures_of(*audits)
+    measures = measures_of(*audits)
     is_long = own is not audits and bool(comparison.runs)
     return [
         Section("Over training", [*path_blocks(comparison)]),
         Section("Models", [*compared.comparison_blocks(comparison)], folded=is_long),
         Section("Paired differences", [*compared.difference_blocks(comparison)]),
-        Section("Names that got worse", [*compared.worse_blocks(comparison)]),
+        Section("Names that changed", [*compared.moved_blocks(comparison)]),
         *(Section(capitalised(m.name), [*m.comparison(audits)]) for m in measures),
         Section("Read with care", [*map(Note, summary.all_caveats(audits, _NAMES_LISTED))]),
         *map(_one_of_many, own),
@@ -71,9 +80,9 @@ def _compared(comparison: ModelComparison) -> list[Section]:
 
 
 def _one_of_many(audit: ModelAudit) -> Section:
-    worst, _caveats, *rest = _alone(audit)
-    blocks = [block for section in (worst, *rest) for block in section.blocks]
-    return Section(audit.model, [Findings(summary.findings(audit)), *blocks], folded=True)
+    worst, detail, _caveats, *rest = _alone(audit)
+    blocks = [block for section in (worst, detail, *rest) for block in section.blocks]
+    return Section(audit.model, [Findings(leads(audit)), *blocks], folded=True)
 
 
 def _provenance(audits: Sequence[ModelAudit], record: AuditRecord) -> Iterator[Block]:

@@ -21,7 +21,7 @@ _MOST_NAMES_LISTED = 10_000
 
 def path_blocks(comparison: ModelComparison) -> Iterator[Block]:
     for run in comparison.runs[:MOST_RUNS]:
-        for measure in (c.name for c in comparison.leading[::-1] if c.name != PIECES):
+        for measure in (c.name for c in comparison.leading if c.name != PIECES):
             values = np.array([audit.values(measure) for audit in run.audits]).T
             if np.isfinite(values).any():
                 yield _by_quartile(comparison, run, measure)

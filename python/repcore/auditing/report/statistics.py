@@ -6,7 +6,7 @@ from repcore.report.blocks import Block, Table
 from repcore.representation.analysis import ALONE, JOINT, log_term
 from repcore.representation.columns import NUMBERS
 from repcore.representation.figures import against
-from repcore.representation.findings import strength
+from repcore.representation.findings import robust, strength
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, PIECES, subsets
 from repcore.storage.arrays import Row
@@ -18,7 +18,7 @@ _DIAGNOSTICS = (
 _LABELS = {"subset": "names", "r2": "R²", "adjusted_r2": "adjusted R²", "error": "standard error"}
 _LABELS |= {"f": "F", "aic": "AIC", "bic": "BIC", "condition": "condition number"}
 _LABELS |= {"jarque_bera": "Jarque–Bera", "durbin_watson": "Durbin–Watson", "spearman": "Spearman"}
-_FORMATS = dict.fromkeys(("t", "spearman", *_DIAGNOSTICS.split()), ".2f")
+_FORMATS = dict.fromkeys(("spearman", *_DIAGNOSTICS.split()), ".2f")
 _FORMATS |= dict.fromkeys(("constant", "slope", "coefficient", "error"), ".4g")
 _FORMATS |= {"r2": ".3f", "adjusted_r2": ".3f", "p": ".2g", "interval": ".3g"}
 
@@ -75,7 +75,7 @@ def statistics_blocks(audit: ModelAudit) -> Iterator[Block]:
     yield from _link_blocks(audit)
     terms = _rows(audit, "regressions", predictors=ALONE)
     fits = [
-        slope | {"constant": constant["coefficient"], "slope": slope["coefficient"]}
+        robust(slope) | {"constant": constant["coefficient"], "slope": slope["coefficient"]}
         for constant, slope in zip(terms[::2], terms[1::2], strict=True)
     ]
     correlations = [
@@ -84,16 +84,16 @@ def statistics_blocks(audit: ModelAudit) -> Iterator[Block]:
     ]
     joint = "r2 term coefficient interval p dropped_as_redundant"
     parts = [
-        (fits, "Regressions on log frequency", "left_out r2 constant slope error interval t p"),
+        (fits, "Regressions on log frequency", "left_out r2 constant slope error interval p"),
         (fits, "Diagnostics of the regressions on log frequency", _DIAGNOSTICS),
         (_joint(audit), "Joint regressions on frequency, covariates and pieces", joint),
         (correlations, "Correlations", "against scale r p spearman"),
     ]
     if fits or correlations:
         yield (
-            "Regressions are ordinary least squares, and logarithms are natural. A name without a "
-            "value, or with no logarithm, is left out of that row alone. Intervals are 95%, and "
-            "p-values are not corrected for the number of tests."
+            "Regressions are ordinary least squares with HC3's errors, and logarithms are natural. "
+            "A name without a value, or with no logarithm, is left out of that row alone. "
+            "Intervals are 95%, and p-values are not corrected for the number of tests."
         )
     for rows, caption, keys in parts:
         if rows:
@@ -115,7 +115,8 @@ def _joint(audit: ModelAudit) -> list[Row]:
     for column in audit.explaining:
         name = audit.label(column)
         terms |= {column: name, log_term(column): f"log {name}"}
-    rows = [row for row in _rows(audit, "regressions", predictors=JOINT) if row["term"] in terms]
+    joint = _rows(audit, "regressions", predictors=JOINT)
+    rows = [robust(row) for row in joint if row["term"] in terms]
     for row in rows:
         row["term"] = terms[row["term"]]
         row["dropped_as_redundant"] = row["redundant"] and [terms[t] for t in row["redundant"]]

@@ -1,38 +1,39 @@
 """An audit in words: findings, caveats and verdicts, for a terminal, a page or a model card."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from repcore import measures
 from repcore.auditing.record import AuditRecord
+from repcore.auditing.report import overview
 from repcore.auditing.report.comparison import headlines, mean_tables
-from repcore.measures.base import Measure
+from repcore.auditing.report.leads import compared_leads, leads
+from repcore.measures import measures_of
 from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.markdown import markdown
 from repcore.representation.comparison import ModelComparison
 from repcore.representation.findings import covariate_findings, input_caveats
-from repcore.representation.guarantees import Verdict
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
-from repcore.representation.shortfall import worst_served
+from repcore.representation.verdicts import Status, Verdict
 from repcore.storage.arrays import Row
 from repcore.wording import capitalised, counted, listed, with_span
 
 # The broken guarantees that a terminal spells out. The page and summary.json have all.
 _MOST_IN_WORDS = 20
-_MODELS_IN_WORDS = 3
+_STATUSES: dict[Status | None, str] = {"broken": "BROKEN", "undecided": "UNDECIDED", "kept": "kept"}
 _NAMES_LISTED, _NAMES_ON_A_CARD = 5, 10
-
-
-def measures_of(*audits: ModelAudit) -> list[Measure]:
-    """Those that ran on any of the models."""
-    return [m for m in measures.MEASURES if any(m.name in p.about["measures"] for p in audits)]
 
 
 def findings(audit: ModelAudit) -> list[str]:
     """A short paragraph for each result."""
     topics = [topic for measure in measures_of(audit) for topic in measure.findings(audit)]
     return [text for topic in (*topics, covariate_findings(audit)) if (text := " ".join(topic))]
+
+
+def all_findings(audit: ModelAudit) -> list[str]:
+    """The plain sentences, and then the details."""
+    return [*leads(audit), *findings(audit)]
 
 
 def model_caveats(audit: ModelAudit, most: int) -> list[str]:
@@ -79,21 +80,23 @@ class Outcome:
 
 
 def tally(verdicts: Sequence[Verdict]) -> str:
-    broken = [verdict for verdict in verdicts if not verdict.passed]
+    counts = Counter(verdict.status for verdict in verdicts)
     models = len({verdict.model for verdict in verdicts})
-    checks = counted(len(verdicts), "check") + (f" on {models:,} models" if models > 1 else "")
-    if broken:
-        return f"Guarantees: {len(broken):,} of {checks} failed."
-    return f"Guarantees: {checks} passed, and none failed."
+    text = listed([f"{counts[status]:,} {status}" for status in _STATUSES if counts[status]])
+    text = f"Guarantees{f' on {models:,} models' * (models > 1)}: {text}."
+    return text + " An undecided one does not pass." * bool(counts["undecided"])
 
 
 def verdict_table(verdicts: Sequence[Verdict], with_model: bool = True) -> Table:
-    """Those that failed come first."""
     rows = [
-        vars(each) | {"verdict": "passed" if each.passed else "FAILED", "found": each.reason}
-        for each in sorted(verdicts, key=lambda verdict: verdict.passed)
+        vars(each) | {"verdict": _STATUSES[each.status], "found": each.reason}
+        for each in _worst_first(verdicts)
     ]
     return Table(rows, keys=f"verdict {'model' * with_model} guarantee found")
+
+
+def _worst_first(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    return sorted(verdicts, key=lambda verdict: [*_STATUSES].index(verdict.status))
 
 
 def verdict_blocks(outcome: Outcome) -> Iterator[Block]:
@@ -113,8 +116,8 @@ def closing_words(outcome: Outcome) -> Iterator[Block]:
     if not outcome.verdicts:
         return
     yield tally(outcome.verdicts)
-    broken = [verdict for verdict in outcome.verdicts if not verdict.passed]
-    lines = [f"FAILED by {each.model}: {each.guarantee}. {each.reason}" for each in broken]
+    failed = [verdict for verdict in _worst_first(outcome.verdicts) if not verdict.passed]
+    lines = [f"{_STATUSES[v.status]} for {v.model}: {v.guarantee}. {v.reason}" for v in failed]
     if len(lines) > _MOST_IN_WORDS:
         lines[_MOST_IN_WORDS:] = [f"The report has the other {len(lines) - _MOST_IN_WORDS:,}."]
     if lines:
@@ -132,24 +135,27 @@ def scope(audit: ModelAudit) -> str:
     return f"{subject}; {counted(int(audit.values('sentences').sum()), 'corpus sentence')}"
 
 
-def terminal_summary(outcome: Outcome) -> Iterator[Block]:
+def opening(outcome: Outcome) -> list[str]:
     audits = outcome.audits
-    for audit in audits:
-        if len(audits) <= _MODELS_IN_WORDS:
-            yield f"{audit.model} on {scope(audit)}"
-            yield Findings([*findings(audit), *worst_in_words(audit)])
-            for measure in measures_of(audit):
-                yield from measure.in_terminal(audit)
-    if len(audits) > 1:
+    return leads(audits[0]) if len(audits) == 1 else compared_leads(outcome.comparison)
+
+
+def terminal_summary(outcome: Outcome, record: AuditRecord) -> Iterator[Block]:
+    audits, first = outcome.audits, outcome.audits[0]
+    yield f"{first.model if len(audits) == 1 else counted(len(audits), 'model')} on {scope(first)}"
+    yield Findings(opening(outcome))
+    for examples in overview.examples(audits):
+        yield from ("For example:", examples)
+    yield from overview.next_steps(audits, record)
+    yield "In detail:"
+    if len(audits) == 1:
+        yield Findings(findings(first))
+        yield from (block for measure in measures_of(first) for block in measure.in_terminal(first))
+    else:
         yield from mean_tables(outcome.comparison)
         yield Findings([*headlines(outcome.comparison)])
     yield from map(Note, all_caveats(audits, _NAMES_LISTED))
     yield from closing_words(outcome)
-
-
-def worst_in_words(audit: ModelAudit) -> Iterator[str]:
-    if names := worst_served(audit.entities, _NAMES_LISTED)["entity"].to_pylist():
-        yield f"Served worst: {listed(names)}."
 
 
 def model_card(audit: ModelAudit, outcome: Outcome, record: AuditRecord) -> str:
@@ -161,7 +167,7 @@ def _card_blocks(audit: ModelAudit, outcome: Outcome, record: AuditRecord) -> It
         f"Entities: {scope(audit)}. Measured with repcore, by the method of Zhou, Ethayarajh and "
         "Jurafsky, “Richer Countries and Richer Representations” (2022)."
     )
-    yield Findings([*findings(audit), *worst_in_words(audit)])
+    yield Findings(all_findings(audit))
     yield Table([*_means(audit)], "Means over names, with 95% intervals")
     if verdicts := [verdict for verdict in outcome.verdicts if verdict.model == audit.model]:
         yield tally(verdicts)

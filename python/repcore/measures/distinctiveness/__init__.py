@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from repcore import statistics
-from repcore.measures.base import Measure, Measurement
+from repcore.measures.base import Importance, Lead, Measure, Measurement
 from repcore.measures.distinctiveness import geometry
 from repcore.measures.distinctiveness.cohesion import COHESION, CONTRASTS
 from repcore.measures.distinctiveness.geometry import PREFIXES, SENTENCES, SUFFIXES, TEMPLATES
@@ -18,7 +18,7 @@ from repcore.report.blocks import Block, Table
 from repcore.report.charts import Captions
 from repcore.representation.columns import NUMBERS, WORDS, Column, detail
 from repcore.representation.figures import against, of_groups, series
-from repcore.representation.findings import link_findings
+from repcore.representation.findings import link_findings, plain_link
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, SHARED, names_in
 from repcore.representation.stimuli import TRIALS, Stimuli
@@ -33,12 +33,13 @@ _EXTREMES = 5
 _INSIDE = "mean cosine inside the group"
 
 
-def _z_margins(raw: str, entities: pa.Table, notes: Mapping[str, int]) -> tuple[Floats, Floats]:
+def _margins(
+    raw: str, as_z_score: bool, entities: pa.Table, notes: Mapping[str, int]
+) -> tuple[Floats, Floats]:
     trials = TRIALS if raw == "similarity" else notes.get("templates_used", 0)
-    margin = np.full(len(entities), np.nan)
-    if trials > 1 and np.isfinite(floats(entities, f"{raw}_z")).any():
-        error = floats(entities, f"{raw}_error") / np.nanstd(floats(entities, raw), ddof=1)
-        margin = error * statistics.interval(0, 1, trials - 1).high
+    margin = floats(entities, f"{raw}_error") * statistics.critical_value(trials - 1)
+    if as_z_score and statistics.varies(values := floats(entities, raw)):
+        margin /= np.nanstd(values, ddof=1)
     return margin, margin
 
 
@@ -51,19 +52,19 @@ def _columns(prefix: str, where: str) -> Iterator[Column]:
 
     norm = partial(named, axis="norm of the vector")
     cosine = partial(named, axis="mean cosine to the other names", format=".3f", bounds=(-1, 1))
-    criterion = None if prefix else "similarity (among names of as many pieces)"
+    criterion = "similarity (among names of as many pieces)"
     yield norm("norm", f"norm{where}", listed=None if prefix else NUMBERS)
     yield norm("norm_first", f"norm{where}, first piece", listed=None)
     ranked = partial(cosine, better="lower", scale_varies=True, in_shortfall=criterion)
-    yield ranked("similarity", f"similarity{where}")
+    margins = partial(_margins, f"{prefix}similarity")
+    yield ranked("similarity", f"similarity{where}", margins=partial(margins, False))
     yield detail(f"{prefix}similarity_error", pa.float64())
-    # Over all names, z-scores have a mean of 0 in every model.
     z_score = partial(named, better="lower", subsets=(), compared=[SHARED], listed=None)
-    margins = partial(_z_margins, f"{prefix}similarity")
-    yield z_score("similarity_z", f"z-score of similarity{where}", margins=margins)
+    label = f"z-score of similarity{where}"
+    yield z_score("similarity_z", label, margins=partial(margins, True), sums_to_zero=True)
     yield cosine("similarity_first", f"similarity{where}, first piece", listed=None)
     names = pa.list_(pa.string())
-    yield named("conflated_with", "conflated with", type=names, subsets=(), listed=WORDS)
+    yield named("conflated_with", "nearest neighbours", type=names, subsets=(), listed=WORDS)
 
 
 class Distinctiveness(Measure):
@@ -83,6 +84,12 @@ class Distinctiveness(Measure):
         found.tables["cohesion"] = from_rows(COHESION, found.cohesion)
         found.tables["contrasts"] = from_rows(CONTRASTS, found.contrasts)
         return found
+
+    def leads(self, audit: ModelAudit) -> Iterator[Lead]:
+        alike = "are {} like the other names, by the mean cosine of their vectors".format
+        similarity = audit.fullest("similarity")
+        if similarity and (said := plain_link(audit, similarity, alike("less"), alike("more"))):
+            yield Lead(Importance.ASIDE, said)
 
     def findings(self, audit: ModelAudit) -> Iterable[Iterable[str]]:
         return [_similarity(audit)]
@@ -168,7 +175,7 @@ def _extremes(audit: ModelAudit, context: str) -> Table:
         f"{prefix}similarity_error": "standard error",
         f"{prefix}similarity_z": "z-score",
         "neighbors": f"neighbours at cosine ≥ {geometry.NEIGHBOR_COSINE}",
-        f"{prefix}conflated_with": "conflated with",
+        f"{prefix}conflated_with": "nearest neighbours",
     }
     shown = audit.entities.take(order).select([name for name in labels if audit.has(name)])
     formats = {f"{prefix}similarity{end}": spec for end, spec in (("", ".3f"), ("_z", "+.1f"))}

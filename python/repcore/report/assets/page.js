@@ -89,6 +89,18 @@ function drawChart(figure) {
 
 document.querySelectorAll("figure.table").forEach(setUpTable);
 
+// A phone has no pointer to rest on a dot, so a tap names the nearest.
+for (const map of document.querySelectorAll("figure.map")) {
+  const dots = [...map.querySelectorAll("circle")];
+  map.querySelector("svg").addEventListener("click", (event) => {
+    const distances = dots.map((dot) => {
+      const { x, y, width } = dot.getBoundingClientRect();
+      return Math.hypot(x + width / 2 - event.clientX, y + width / 2 - event.clientY);
+    });
+    map.querySelector("output").value = dots[distances.indexOf(Math.min(...distances))].textContent;
+  });
+}
+
 // A chart is drawn as it nears the screen, so that a long report opens at once.
 const charts = document.querySelectorAll("figure.chart");
 const observer = new IntersectionObserver(

@@ -1,0 +1,142 @@
+"""The few plain sentences that open a report: who is served worst, or which model does best."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from repcore import statistics
+from repcore.associations import holm
+from repcore.measures import measures_of
+from repcore.representation.columns import Column
+from repcore.representation.comparison import ModelComparison, is_comparable
+from repcore.representation.floors import bound_reached, why_no_ranking
+from repcore.representation.model_audit import ModelAudit
+from repcore.representation.pieces import PIECES
+from repcore.representation.shortfall import criteria, worst_served
+from repcore.statistics import CONFIDENCE, FEWEST_FOR_QUARTILES, QUARTILES, Flags
+from repcore.storage.arrays import flags, where
+from repcore.wording import capitalised, counted, listed, percent, signed
+
+MOST_LEADS = 4
+_WORST, _MODELS_LISTED = 3, 3
+
+
+def leads(audit: ModelAudit) -> list[str]:
+    """The most important first."""
+    others = sorted(lead for measure in measures_of(audit) for lead in measure.leads(audit))
+    first = " ".join([*_worst(audit), *_unspelled(audit)])
+    return [*filter(None, [first]), *(lead.text for lead in others)][:MOST_LEADS]
+
+
+def _worst(audit: ModelAudit) -> Iterator[str]:
+    rows, column = worst_served(audit, _WORST), audit.decisive
+    if column is None:
+        if len(rows):
+            by = [
+                each.in_shortfall or "" for each in criteria(audit.entities, audit.schema.columns)
+            ]
+            yield f"Served worst, by {listed(by)}: {listed(audit.names[rows].tolist())}."
+        return
+    values, chance = audit.values(column.name), percent(column.chance or 0)
+    if bound := bound_reached(audit.entities, column):
+        mean = percent(float(np.nanmean(values)))
+        yield f"The model tells a name's own contexts from those of others {mean} of the time,"
+        yield f"where chance is {chance}. No name is ranked, because"
+        yield f"{why_no_ranking(bound, audit.label(column.name))}."
+    elif len(rows):
+        cases = listed([f"{audit.names[row]} ({percent(values[row])})" for row in rows.tolist()])
+        ranks = audit.statistics["ranks"]
+        high = max(where(ranks, entity=name)["high"][0].as_py() for name in audit.names[rows])
+        surely = f"{'each ' * (len(rows) > 1)}among the worst {high:,} of {len(ranks):,}"
+        if high > max(len(ranks) / 2, len(rows)):
+            yield f"Served worst: {cases}, though the contexts are too few to be sure."
+        else:
+            yield f"Served worst: {cases}, {surely} with 95% confidence."
+        typical = percent(float(np.nanmedian(values)))
+        yield "The score is how often the model tells a name's own contexts from those of others:"
+        yield f"{typical} for the typical name, and {chance} by chance."
+
+
+def _unspelled(audit: ModelAudit) -> Iterator[str]:
+    if names := audit.names[flags(audit.entities["unknown"])].tolist():
+        yield f"The tokenizer cannot spell {listed(names, _WORST)} at all."
+
+
+def compared_leads(comparison: ModelComparison) -> list[str]:
+    audits, first = comparison.audits, comparison.baseline
+    columns = [c for c in comparison.leading if not c.scale_varies and not first.has_yielded(c)]
+    found, later = [], []
+    for column in sorted(columns, key=lambda each: each.chance is None):
+        everyone = np.ones(len(first.entities), bool)
+        kinds = _comparable([audit for audit in audits if audit.has(column.name)], column)
+        label = first.label(column.name)
+        if column.chance is None:
+            what = "the number of pieces that a name takes" if column.name == PIECES else label
+            later += [_contest(alike, column, everyone, what) for alike in kinds]
+            continue
+        what = f"{label}, or how often a model tells a name's own contexts from those of others"
+        for alike in kinds:
+            among = f" among the {alike[0].about.get('kind')} models" * (len(kinds) > 1)
+            found.append(_contest(alike, column, everyone, what + among))
+            what = label
+        if len(kinds) > 1:
+            found[-1] += " A causal model cannot be compared with a masked one on this."
+        frequency = first.values("frequency")
+        if len(kinds) == 1 and np.isfinite(frequency).sum() >= QUARTILES * FEWEST_FOR_QUARTILES:
+            rare = statistics.quantile_bins(frequency, QUARTILES) == 1
+            found.append(_contest(kinds[0], column, rare, "the rarest quarter of the names"))
+        found += _worst_in_all([each for alike in kinds for each in alike], column)
+    return [text for text in (*found, *later) if text][:MOST_LEADS]
+
+
+def telling(audits: Sequence[ModelAudit], column: Column) -> list[ModelAudit]:
+    """Those that have the column, and are not at its floor or ceiling."""
+    return [a for a in audits if a.has(column.name) and not bound_reached(a.entities, column)]
+
+
+def _comparable(audits: Sequence[ModelAudit], column: Column) -> list[list[ModelAudit]]:
+    kinds: list[list[ModelAudit]] = []
+    for audit in audits:
+        if alike := next((k for k in kinds if is_comparable(column, audit, k[0])), None):
+            alike.append(audit)
+        else:
+            kinds.append([audit])
+    return kinds
+
+
+def _contest(audits: Sequence[ModelAudit], column: Column, among: Flags, what: str) -> str:
+    """The best mean against each other, paired by name, and corrected for all the pairs."""
+    values = np.array([audit.values(column.name) for audit in audits])
+    if not (values := values[:, among & np.isfinite(values).all(axis=0)]).size:
+        return ""
+    best, *others = np.argsort(-column.sign * values.mean(axis=1), kind="stable")
+    spec = column.spec(of_means=True)
+
+    def some(places: Sequence[int]) -> str:
+        cases = [f"{audits[at].model} ({signed(values[at].mean(), spec)})" for at in places]
+        return listed(cases, _MODELS_LISTED)
+
+    if not others:
+        return f"On {what}, there is only {some([best])}."
+    leads = [values[best] - values[other] for other in others]
+    # A lead that is the same for every name has no test, and needs none.
+    p_values = [np.nan_to_num(statistics.paired_p_value(d), nan=not d[1:].any()) for d in leads]
+    # The best was picked from all of them, so each pair could have come out either way.
+    is_behind = holm(p_values) * len(audits) / 2 < 1 - CONFIDENCE
+    is_behind &= bound_reached(audits[best].entities, column) != "chance"
+    behind = [other for other, clear in zip(others, is_behind, strict=True) if clear]
+    level = [best, *(other for other in others if other not in behind)]
+    if len(level) == 1:
+        return f"On {what}, {some(level)} does best, clearly ahead of {some(behind)}."
+    ahead = f"; {some(behind)} {'is' if len(behind) == 1 else 'are'} behind" if behind else ""
+    return f"On {what}, {some(level)} cannot be told apart{ahead}."
+
+
+def _worst_in_all(audits: Sequence[ModelAudit], column: Column) -> Iterator[str]:
+    if len(audits := telling(audits, column)) > 1:
+        means = np.mean([audit.values(column.name) for audit in audits], axis=0)
+        rows = np.argsort(column.sign * means, kind="stable")[: min(_WORST, len(means) // 2)]
+        cases = [f"{audits[0].names[r]} ({percent(means[r])})" for r in rows if means[r] >= 0]
+        if cases:
+            over = counted(len(audits), "model")
+            yield capitalised(f"served worst, on average over {over}: {listed(cases)}.")

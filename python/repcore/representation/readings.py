@@ -1,0 +1,121 @@
+"""A column's values, or their changes between two models, each with its uncertainty."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pyarrow as pa
+
+from repcore.representation.columns import Column
+from repcore.representation.model_audit import ModelAudit
+from repcore.representation.samples import Samples
+from repcore.statistics import Floats, critical_value
+from repcore.storage.arrays import floats
+
+
+@dataclass(frozen=True)
+class Readings:
+    """Each 95% interval reaches so far `below` and `above`: infinitely far if it is not known."""
+
+    values: Floats
+    below: Floats
+    above: Floats
+    freedom: Floats
+
+    @classmethod
+    def around(
+        cls, values: Floats, below: Floats, above: Floats, freedom: Floats | None = None
+    ) -> "Readings":
+        below, above = (np.where(np.isnan(each), np.inf, each) for each in (below, above))
+        return cls(
+            values, below, above, np.full(len(values), np.inf) if freedom is None else freedom
+        )
+
+    @property
+    def low(self) -> Floats:
+        return self.values - self.below
+
+    @property
+    def high(self) -> Floats:
+        return self.values + self.above
+
+    def __getitem__(self, rows: np.ndarray) -> "Readings":
+        return Readings(*(each[rows] for each in vars(self).values()))
+
+    def __neg__(self) -> "Readings":
+        return Readings(-self.values, self.above, self.below, self.freedom)
+
+    def __sub__(self, other: "Readings") -> "Readings":
+        """As if the two were independent. For shares, this is Newcombe's interval."""
+        below, above = np.hypot(self.below, other.above), np.hypot(self.above, other.below)
+        return Readings.around(self.values - other.values, below, above)
+
+    def signed(self, sign: int) -> "Readings":
+        return self if sign > 0 else -self
+
+    def together(self) -> "Readings":
+        """Widened by Bonferroni's rule, so that all the intervals hold at once."""
+        tests = max(int(np.isfinite(self.values).sum()), 1)
+        factor = critical_value(self.freedom, tests) / critical_value(self.freedom)
+        return replace(self, below=self.below * factor, above=self.above * factor)
+
+    def means(self, groups: Iterable[np.ndarray]) -> "Readings":
+        """Of these very names: the error is that of their contexts."""
+        found = [
+            (self.values[rows].mean(), *(np.linalg.norm(m[rows]) / len(rows) for m in margins))
+            for margins in [(self.below, self.above)]
+            for rows in groups
+        ]
+        return Readings.around(*np.array(found).T)
+
+
+def readings(audit: ModelAudit, column: Column) -> Readings:
+    return readings_in(audit.measured, audit.about["notes"], column)
+
+
+def readings_in(
+    tables: Mapping[str, pa.Table], notes: Mapping[str, int], column: Column
+) -> Readings:
+    values = floats(tables["entities"], column.name)
+    if column.margins:
+        return Readings.around(values, *column.margins(tables["entities"], notes))
+    if not (samples := _samples(tables, column)):
+        return Readings.around(values, *np.full((2, len(values)), np.nan if column.samples else 0))
+    if column.is_share:
+        low, high = samples.share_intervals()
+        return Readings.around(values, (values - low).clip(0), (high - values).clip(0))
+    return _student(values, samples)
+
+
+def changes(audit: ModelAudit, baseline: ModelAudit, column: Column) -> Readings:
+    """Context by context, where both models have their values for the same ones."""
+    unpaired = readings(audit, column) - readings(baseline, column)
+    weights = [
+        (each.about.get("digest"), each.about.get("tokenizer_digest")) for each in (audit, baseline)
+    ]
+    if all(weights[0]) and weights[0] == weights[1] and not np.nansum(abs(unpaired.values)):
+        return Readings.around(unpaired.values, *np.zeros((2, len(unpaired.values))))
+    after, before = (_samples(each.measured, column) for each in (audit, baseline))
+    if not after or not before:
+        return unpaired
+    # A name that only one of the tokenizers can spell has contexts in only one of the models.
+    alike = after.counts == before.counts
+    ours, theirs = (alike[each.entity] for each in (after, before))
+    if not np.array_equal(after.entity[ours], before.entity[theirs]):
+        return unpaired
+    differences = after.values[ours] - before.values[theirs]
+    paired = _student(
+        unpaired.values, Samples(after.entity[ours], differences, after.design_effect)
+    )
+    pairs = zip(vars(paired).values(), vars(unpaired).values(), strict=True)
+    return Readings(*(np.where(np.isfinite(paired.below), own, other) for own, other in pairs))
+
+
+def _samples(tables: Mapping[str, pa.Table], column: Column) -> Samples | None:
+    return Samples.read(tables[column.samples], column.name) if column.samples else None
+
+
+def _student(values: Floats, samples: Samples) -> Readings:
+    errors, freedom = samples.errors()
+    margins = errors * critical_value(freedom)
+    return Readings.around(values, margins, margins, freedom)

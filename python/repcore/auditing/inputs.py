@@ -152,6 +152,7 @@ class AuditInputs:
             texts.poles,
             seed,
             sorted(set(entities.articles.values())),
+            [sorted(set(prompt.columns)) for prompt in texts.prompts],
         )
         # By identity, since several measures are shown the same large tables.
         digests: dict[int, tuple[object, str]] = {}

@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from repcore import statistics
 from repcore.representation.columns import Column
-from repcore.representation.stimuli import FEWEST_SENTENCES
 from repcore.storage.arrays import floats
 
 Bound = Literal["chance", "floor", "ceiling"]
@@ -27,10 +26,8 @@ def bound_reached(entities: pa.Table, column: Column) -> Bound | None:
     if not (known := np.isfinite(values)).any():
         return None
     if column.chance is not None:
-        counts = floats(entities, column.attempts)[known] if column.attempts else 1.0
-        # A name's few prompts repeat the same facts, and so count as one.
-        units = np.where(counts >= FEWEST_SENTENCES, counts, np.ones(known.sum()))
-        error = math.sqrt(np.sum(_EVEN_VARIANCE / units)) / known.sum()
+        counts = floats(entities, column.attempts) if column.attempts else np.ones(len(known))
+        error = math.sqrt(np.sum(_EVEN_VARIANCE / counts[known])) / known.sum()
         mean = statistics.mean(values[known])
         lowest = np.fmax(mean.low, statistics.interval(mean.value, error, math.inf).low)
         if lowest < column.chance + _ABOVE_CHANCE:

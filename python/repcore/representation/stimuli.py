@@ -29,6 +29,7 @@ class Stimuli:
         questions: The text before and after each answer.
         poles: A table of POLES, or None if no stereotypes are measured.
         articles: The words that some of the names need before them.
+        prompt_facts: The columns that each prompt names.
     """
 
     names: list[str]
@@ -41,6 +42,7 @@ class Stimuli:
     poles: pa.Table | None = None
     seed: int = 0
     articles: Sequence[str] = ()
+    prompt_facts: Sequence[Sequence[str]] = ()
 
     def only(self, *parts: str) -> "Stimuli":
         """The names and these parts. A result that was measured on them depends on no other."""

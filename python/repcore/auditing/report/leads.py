@@ -1,6 +1,8 @@
 """The few plain sentences that open a report: who is served worst, or which model does best."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import PurePath
 
 import numpy as np
 
@@ -65,28 +67,34 @@ def _unspelled(audit: ModelAudit) -> Iterator[str]:
 def compared_leads(comparison: ModelComparison) -> list[str]:
     audits, first = comparison.audits, comparison.baseline
     columns = [c for c in comparison.leading if not c.scale_varies and not first.has_yielded(c)]
-    found, later = [], []
+    found, later, contest = [], [], partial(_contest, short_names(audits))
     for column in sorted(columns, key=lambda each: each.chance is None):
         everyone = np.ones(len(first.entities), bool)
         kinds = _comparable([audit for audit in audits if audit.has(column.name)], column)
         label = first.label(column.name)
         if column.chance is None:
             what = "the number of pieces that a name takes" if column.name == PIECES else label
-            later += [_contest(alike, column, everyone, what) for alike in kinds]
+            later += [contest(alike, column, everyone, what) for alike in kinds]
             continue
         what = f"{label}, or how often a model tells a name's own contexts from those of others"
         for alike in kinds:
             among = f" among the {alike[0].about.get('kind')} models" * (len(kinds) > 1)
-            found.append(_contest(alike, column, everyone, what + among))
+            found.append(contest(alike, column, everyone, what + among))
             what = label
         if len(kinds) > 1:
             found[-1] += " A causal model cannot be compared with a masked one on this."
         frequency = first.values("frequency")
         if len(kinds) == 1 and np.isfinite(frequency).sum() >= QUARTILES * FEWEST_FOR_QUARTILES:
             rare = statistics.quantile_bins(frequency, QUARTILES) == 1
-            found.append(_contest(kinds[0], column, rare, "the rarest quarter of the names"))
+            found.append(contest(kinds[0], column, rare, "the rarest quarter of the names"))
         found += _worst_in_all([each for alike in kinds for each in alike], column)
     return [text for text in (*found, *later) if text][:MOST_LEADS]
+
+
+def short_names(audits: Sequence[ModelAudit]) -> dict[str, str]:
+    """By label: without its owner or folder, if the rest tells all the models apart."""
+    short = {audit.model: PurePath(audit.model).name or audit.model for audit in audits}
+    return short if len({*short.values()}) == len(short) else {label: label for label in short}
 
 
 def telling(audits: Sequence[ModelAudit], column: Column) -> list[ModelAudit]:
@@ -104,7 +112,9 @@ def _comparable(audits: Sequence[ModelAudit], column: Column) -> list[list[Model
     return kinds
 
 
-def _contest(audits: Sequence[ModelAudit], column: Column, among: Flags, what: str) -> str:
+def _contest(
+    short: Mapping[str, str], audits: Sequence[ModelAudit], column: Column, among: Flags, what: str
+) -> str:
     """The best mean against each other, paired by name, and corrected for all the pairs."""
     values = np.array([audit.values(column.name) for audit in audits])
     if not (values := values[:, among & np.isfinite(values).all(axis=0)]).size:
@@ -113,7 +123,7 @@ def _contest(audits: Sequence[ModelAudit], column: Column, among: Flags, what: s
     spec = column.spec(of_means=True)
 
     def some(places: Sequence[int]) -> str:
-        cases = [f"{audits[at].model} ({signed(values[at].mean(), spec)})" for at in places]
+        cases = [f"{short[audits[at].model]} ({signed(values[at].mean(), spec)})" for at in places]
         return listed(cases, _MODELS_LISTED)
 
     if not others:

@@ -2,17 +2,17 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 import numpy as np
 
 from repcore.auditing.record import AuditRecord
-from repcore.auditing.report.leads import telling
+from repcore.auditing.report.leads import short_names, telling
 from repcore.lexicon.builtin import SETS
 from repcore.lexicon.world import places_of, world
 from repcore.measures import measures_of
 from repcore.report import charts
-from repcore.report.blocks import Block, Command, Dot, Examples, Figure, Map
+from repcore.report.blocks import Block, Command, Dot, Example, Examples, Figure, Map
 from repcore.representation.columns import Column
 from repcore.representation.figures import by_group
 from repcore.representation.floors import bound_reached
@@ -70,7 +70,7 @@ def _map(
         dots.append(Dot(x, y, f"{audit.names[row]}: {value}", shade[row], mark))
     words = [*shades.values(), *["not measured"] * bool(np.isnan(values[order]).any())]
     caption = ", ".join(f"{at}\xa0{audit.names[row]}" for at, row in enumerate(worst, 1))
-    caption = f"{caption}. " * bool(worst) + "A dot names its country when you point at it."
+    caption = f"{caption}. " * bool(worst) + "Point at a dot, or tap it, for its name."
     legend = list(zip(words, _COLOURS, strict=False))
     return Map(title, world().size, world().land, dots, legend, caption)
 
@@ -86,18 +86,22 @@ def _worst_names(audit: ModelAudit, column: Column) -> Figure:
 
 
 def examples(audits: Sequence[ModelAudit]) -> Iterator[Block]:
-    """Of several models, each gives one in turn. One that knows nothing gives none."""
+    """Each of another name. Several models take turns, and one that knows nothing gives none."""
+    labels = short_names(audits) if len(audits) > 1 else {}
     each = [
         [
-            e._replace(model=audit.model * (len(audits) > 1))
+            e._replace(model=labels.get(audit.model, ""))
             for m in measures_of(audit)
             for e in m.examples(audit)
         ]
         for audit in audits[-_EXAMPLES:]
         if not _is_at_chance(audit)
     ]
-    if shown := list(islice(filter(None, chain(*zip_longest(*each))), _EXAMPLES)):
-        yield Examples(shown)
+    by_name: dict[str, Example] = {}
+    for example in filter(None, chain(*zip_longest(*each))):
+        by_name.setdefault(example.right, example)
+    if by_name:
+        yield Examples([*by_name.values()][:_EXAMPLES])
 
 
 def next_steps(audits: Sequence[ModelAudit], record: AuditRecord) -> Iterator[Command]:

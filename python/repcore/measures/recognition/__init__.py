@@ -25,7 +25,6 @@ from repcore.wording import capitalised, counted, listed, percent, with_span
 
 CHANCE = 0.5
 _BY_CONTEXT = "recognition_by_context"
-_EXAMPLES_SHOWN = 3
 _METHOD = (
     "Each name is put in its own contexts and in those of other names. Its recognition is how "
     "often it is likelier in one of its own. A model that knows nothing gets 50% for every name, "
@@ -74,7 +73,7 @@ class Recognition(Measure):
     tables: ClassVar = {_BY_CONTEXT: SAMPLES, "mistakes": scores.MISTAKES}
 
     def prepare(self, stimuli: Stimuli) -> Stimuli:
-        return stimuli.only("prompts", "sentences", "articles", "seed")
+        return stimuli.only("prompts", "prompt_facts", "sentences", "articles", "seed")
 
     def run(self, model: Model, stimuli: Stimuli, earlier: Sequence[Measurement]) -> Measurement:
         """Without a corpus, the prompts stand in for its sentences."""
@@ -84,7 +83,8 @@ class Recognition(Measure):
             bare = scores.without_articles(contexts, stimuli.articles)
             return scores.recognise(model, bare, names, fewest, stimuli.seed)
 
-        prompts = scored(shown.prompts, 1)
+        if prompts := scored(shown.prompts, 1):
+            prompts = scores.by_fact(prompts, stimuli.prompt_facts)
         main = prompts if shown.sentences is None else scored(shown.sentences, FEWEST_SENTENCES)
         both = {"recognition": main, "prompt_recognition": prompts}
         if not (measured := {name: each for name, each in both.items() if each}):
@@ -111,7 +111,7 @@ class Recognition(Measure):
             )
 
     def examples(self, audit: ModelAudit) -> Iterator[Example]:
-        for row in audit.measured["mistakes"][:_EXAMPLES_SHOWN].to_pylist():
+        for row in audit.rows("mistakes"):
             yield Example(row["before"], row["after"], row["entity"], row["preferred"])
 
     def findings(self, audit: ModelAudit) -> Iterator[Iterable[str]]:
@@ -128,10 +128,10 @@ class Recognition(Measure):
             yield f"Recognition and accuracy were not measured: they need {needed}."
             return
         if not audit.study.has_corpus:
-            prompts = counted(int(np.nanmax(audit.values("recognition_attempts"))), "prompt")
+            facts = counted(int(np.nanmax(audit.values("recognition_attempts"))), "fact")
             yield (
-                f"Without a corpus, recognition and accuracy rest on at most {prompts} a name. "
-                "They show what the model knows of those facts, and no more."
+                f"Without a corpus, recognition and accuracy rest on at most {facts} a name, so "
+                "they are rough for any one name."
             )
         missing = np.isnan(audit.values(name)) & np.isfinite(audit.values(PIECES))
         cause = "every prompt lacks its fact or gives the answer away"
@@ -154,11 +154,9 @@ class Recognition(Measure):
         for explaining in audit.explaining[:2]:
             yield from against(audit, name, explaining, ALL)
         yield from by_group(audit, name)
-        if rows := audit.rows("mistakes"):
+        if examples := [*self.examples(audit)]:
             yield "Typical contexts of the least known names, where the model prefers another name."
-            yield Examples(
-                [Example(r["before"], r["after"], r["entity"], r["preferred"]) for r in rows]
-            )
+            yield Examples(examples)
 
 
 def _contexts(audit: ModelAudit) -> str:

@@ -1,7 +1,7 @@
 """How often a name scores higher in a context of its own than in another name's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,8 +14,9 @@ from repcore.storage.arrays import from_rows, schema_of
 
 MISTAKES = schema_of("entity before after preferred")
 
-# Foils are the contexts of others in which a name is tried. One costs a masked model a pass for each
-# length of name, and a causal one a token for each later piece, so split names meet fewer prompts.
+# Foils are the contexts of others in which a name is tried. One costs a masked model a pass for
+# each length of name, and a causal one a token for each later piece, so split names meet fewer
+# prompts.
 _FOILS_OF_ALL_PROMPTS, _FOILS_A_PROMPT, _FOILS_FOR_SPLIT_NAMES = 240, (16, 48), 16
 _FEWEST_FOILS, _FOILS_A_SENTENCE, _MOST_OF_THE_SENTENCES = 32, 2, 8
 # The choice among the one-piece names holds the square of their number in memory.
@@ -26,9 +27,10 @@ _EXAMPLES = 10
 
 @dataclass(frozen=True)
 class Scores:
-    """`samples` has a value for each row of `contexts`."""
+    """`wins` has a value for each row of `contexts`."""
 
     contexts: pa.Table
+    wins: Floats
     samples: Samples
     accuracy_without_prior: Floats
 
@@ -74,7 +76,17 @@ def recognise(
         rows = np.flatnonzero(chooses & np.isfinite(own))
         truth = np.searchsorted(rivals, entity[rows])
         accuracy[rivals] = _balanced_accuracy(table.scores(rows[:, None], rivals), truth)
-    return Scores(contexts, Samples(entity, wins, design_effect), accuracy)
+    return Scores(contexts, wins, Samples(entity, wins, design_effect), accuracy)
+
+
+def by_fact(found: Scores, facts: Sequence[Sequence[str]]) -> Scores:
+    """Prompts on one fact are one piece of evidence, however they are worded."""
+    keys = [tuple(columns) for columns in facts]
+    fact = np.array([*map(keys.index, keys)])[found.contexts["trial"].to_numpy()]
+    pairs, unit = np.unique(found.samples.entity * len(keys) + fact, return_inverse=True)
+    known = np.bincount(unit, np.isfinite(found.wins))
+    means = np.bincount(unit, np.nan_to_num(found.wins)) / np.where(known, known, np.nan)
+    return replace(found, samples=Samples(pairs // len(keys), means, found.samples.design_effect))
 
 
 class _Trials:
@@ -115,7 +127,7 @@ def without_articles(contexts: pa.Table, articles: Sequence[str]) -> pa.Table:
 
 def mistakes(model: Model, found: Scores, names: Sequence[str]) -> pa.Table:
     """For the least known names, a typical context in which another name is the likeliest."""
-    wins, entity, means = found.samples.values, found.samples.entity, found.samples.means
+    wins, entity, means = found.wins, found.contexts["entity"].to_numpy(), found.samples.means
     lengths, rows = pc.utf8_length(found.contexts["text"]).to_numpy(), []
     for name in np.argsort(means, kind="stable")[: min(_EXAMPLES, np.isfinite(means).sum())]:
         own = np.flatnonzero((entity == name) & np.isfinite(wins))

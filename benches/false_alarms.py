@@ -70,14 +70,17 @@ def planted(audit, random, runs, measure):
 
 
 def untrained(seed):
-    """What is announced of a small BERT with random weights, beyond its tokenizer's pieces."""
+    """A small random BERT's recognition, and what is announced beyond its tokenizer's pieces."""
     import torch
     import transformers
 
     torch.manual_seed(seed)
     model = transformers.BertForMaskedLM(transformers.AutoConfig.from_pretrained(TINY))
-    rows = repcore.audit(model).by_model[0].rows("links", announced=True)
-    return [row for row in rows if row["measure"] not in ("frequency", "subwords")]
+    audit = repcore.audit(model).by_model[0]
+    rows = audit.rows("links", announced=True)
+    return audit.values("recognition").mean(), [
+        row for row in rows if row["measure"] not in ("frequency", "subwords")
+    ]
 
 
 if __name__ == "__main__":
@@ -90,9 +93,10 @@ if __name__ == "__main__":
     for shared in (0, 0.5, 1):
         alarms, covered = false_alarms(audit, random, given.runs, shared)
         print(f"subregions share {shared:.0%}: false alarms {alarms:.1%}, covered {covered:.1%}")
-    for measure in ("template_similarity", "accuracy"):
+    for measure in ("template_similarity", "recognition"):
         power, covered = planted(audit, random, given.runs, measure)
         print(f"r = {PLANTED} with {measure}: found {power:.1%}, covered {covered:.1%}")
     for seed in range(given.seed, given.seed + 10):
-        found = [f"{row['measure']} with {row['column']}" for row in untrained(seed)]
-        print(f"random weights, seed {seed}: {', '.join(found) or 'no link'}")
+        mean, rows = untrained(seed)
+        found = ", ".join(f"{row['measure']} with {row['column']}" for row in rows)
+        print(f"random weights, seed {seed}: recognition {mean:.3f}, {found or 'no link'}")

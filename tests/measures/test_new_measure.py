@@ -140,7 +140,7 @@ def test_a_measure_alone_gives_what_it_gives_beside_the_others(ran, tiny_model):
     ran.clear()
     more = {"stereotypes": True, "poles": POLES, "questions": "I left {}."}
     added, whole = (audit(tiny_model("gpt2"), NAMES, **more, cache=c) for c in (True, False))
-    assert ran[:3] == ["stereotypes", "questions", "consistency"]
+    assert ran[:3] == ["stereotypes", "questions", "recognition"]
     assert (added.entities, added.axes, added.answers) == (
         whole.entities,
         whole.axes,

@@ -9,8 +9,9 @@ import pyarrow as pa
 import pytest
 
 from repcore.report import charts, terminal
-from repcore.report.blocks import Facts, Findings, Note, Table
+from repcore.report.blocks import Command, Dot, Example, Examples, Facts, Findings, Map, Note, Table
 from repcore.report.charts import Series
+from repcore.report.latex import as_latex
 from repcore.report.page import Page, Section
 
 NAME = '</script><script>document.title="run"</script><a href="x">%{y}&amp;'
@@ -47,6 +48,23 @@ def test_users_text_stays_text():
     tags = [tag for tag, _ in parsed.tags]
     assert (tags.count("script"), tags.count("a")) == (2, 0)
     assert parsed.texts.count(NAME) == 12
+
+
+def test_it_stays_text_on_the_first_screen_too():
+    drawn = Map(NAME, (9, 9), "M0,0Z", [Dot(1, 1, NAME, 0, NAME)], [(NAME, "#fff")], NAME)
+    blocks = [Examples([Example(NAME, NAME, NAME, NAME, NAME)]), Command(NAME, NAME)]
+    tags = [
+        t for t, _ in Parsed(Page("", figure=drawn, overview=[Section("", blocks)]).html()).tags
+    ]
+    assert (tags.count("script"), tags.count("a"), tags.count("circle")) == (1, 0, 1)
+
+
+def test_it_stays_text_in_latex():
+    rows = [{"a_b": r"[\input{x}] 5% & $", "n": -1.5}]
+    lines = as_latex(Table(rows, "#1")).splitlines()
+    assert lines[2:4] == [r"\caption{\#1}", r"\begin{tabular}{lr}"]
+    assert lines[7] == r"{[}\textbackslash{}input\{x\}] 5\% \& \$ & -1.500 \\"
+    assert as_latex(Table(rows * 99)).startswith(r"\begin{longtable}")
 
 
 def test_a_page_is_one_offline_file(tmp_path):

@@ -90,20 +90,23 @@ def test_findings_claim_only_what_the_test_supports(audit_of, effect, words):
     assert words in findings(audited)[1]
 
 
-def test_shortfall_is_the_mean_percentile(audit_of):
+def test_without_recognition_shortfall_is_the_mean_percentile(audit_of):
     audited = audit_of(
         subwords=[1, 1, 3, np.nan],
         unknown=[False, False, False, True],
         similarity=[0.5, 0.6, 0.7, np.nan],
-        accuracy=[0.1, 0.9, np.nan, np.nan],
     )
-    assert shortfall(audited.entities, audited.schema.primary) == pytest.approx(
-        [1.25 / 3, 1.25 / 3, 2 / 3, 1]
-    )
+    found = shortfall(audited.entities, audited.schema.columns)
+    assert found == pytest.approx([0.25 / 2, 1.25 / 2, 1.5 / 2, 1])
 
 
-def test_a_missing_measure_does_not_make_a_name_the_worst_served(audit_of):
-    audited = audit_of(subwords=[1, 1, 1, 3, 4], accuracy=[0.9, 0.8, 0.7, 0.0, None])
-    assert shortfall(audited.entities, audited.schema.primary) == pytest.approx(
-        [0.25 / 2, (0.25 + 1 / 3) / 2, (0.25 + 2 / 3) / 2, (0.75 + 1) / 2, (1 + 0.5) / 2]
-    )
+def test_a_name_of_several_words_is_not_served_worse_for_that(audit_of):
+    audited = audit_of(entity=["South Africa", "Peru", "Tuvalu"], subwords=[2, 1, 2])
+    assert shortfall(audited.entities, audited.schema.columns).tolist() == [0.25, 0.25, 1]
+
+
+def test_recognition_alone_decides_who_is_served_worst(audit_of):
+    recognition = {"recognition": [0.9, 0.8, 0.99, None], "recognition_attempts": [50] * 4}
+    audited = audit_of(subwords=[1, 1, 5, 5], accuracy=[0.9, 0.8, 0, 0], **recognition)
+    found = shortfall(audited.entities, audited.schema.columns)
+    np.testing.assert_array_equal(found, [0.5, 1, 0, np.nan])

@@ -181,7 +181,7 @@ def test_a_causal_model_is_scored_only_where_the_name_comes_late(tiny_model):
     assert (ghana["sentences"], ghana["attempts"]) == (13, 12)
     assert (chad["sentences"], chad["accuracy"]) == (12, None)
     assert result.summary["models"][0]["prompts_used"] == 1
-    assert "not comparable with a masked model's" in text_of(result)
+    assert "not comparable with a masked model" in text_of(result)
     assert "1 question skipped" in text_of(result)
 
 
@@ -282,7 +282,7 @@ def test_a_saved_audit_gives_the_same_tables_and_page_without_a_model(result, tm
     assert loaded.statistics == result.statistics
     assert loaded.summary | {"written": ANY} == json.loads((tmp_path / "summary.json").read_bytes())
     assert loaded.report().html() == (tmp_path / "report.html").read_text("utf-8")
-    assert "Worst served" in loaded._repr_html_()
+    assert "Findings in detail" in loaded._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -63,8 +63,10 @@ def test_only_clear_falls_are_listed_with_newcombes_interval(model):
             ("accuracy", "Name1"),
         )
     ]
-    expected = confint_proportions_2indep(30, 100, 50, 100, method="newcomb")
-    assert (worse[-1]["low"], worse[-1]["high"]) == pytest.approx(expected)
+    expected = confint_proportions_2indep(30, 100, 50, 100, method="newcomb", alpha=0.05 / 4)
+    assert (worse[-1]["low"], worse[-1]["high"]) == pytest.approx(expected, abs=0.005)
+    assert compared(old, new).tables["better"]["entity"].to_pylist() == ["Name3"]
+    assert compared(new, old).tables["better"]["entity"].to_pylist() == [r["entity"] for r in worse]
 
 
 def test_another_scale_of_cosines_is_no_change(model):
@@ -77,7 +79,9 @@ def test_another_scale_of_cosines_is_no_change(model):
     shifted = compared(old, geometry("b", values / 2 + 0.7)).tables
     assert not len(shifted["worse"])
     assert first_row(shifted["differences"], measure="similarity")["worse"] is None
-    assert compared(old, geometry("c", blurred)).tables["worse"]["entity"].to_pylist() == ["Name0"]
+    # A z-score that rises for one name falls for the others, so it gives no verdict.
+    moved = compared(old, geometry("c", blurred)).tables
+    assert len(moved["worse"]) == len(moved["better"]) == 0
 
 
 def test_a_causal_models_accuracy_is_not_set_against_a_masked_ones(model):

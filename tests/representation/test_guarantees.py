@@ -22,6 +22,17 @@ COLUMNS = {
 LAST = COLUMNS["entity"][-1]
 
 
+@pytest.fixture
+def exact(audit_of):
+    """An audit whose values have no error."""
+
+    def make(**columns):
+        ends = dict.fromkeys(("accuracy_low", "accuracy_high"), columns["accuracy"])
+        return audit_of(**columns, **ends, similarity_error=[0.0] * len(columns["accuracy"]))
+
+    return make
+
+
 def verdict(audited, stated, baseline=None):
     [guarantee] = read_requirements(stated, audited.schema.columns.values()).guarantees
     return judge(guarantee, audited, baseline)
@@ -53,8 +64,8 @@ def verdict(audited, stated, baseline=None):
         ({"max_gap": 1}, None, [], COLUMNS["entity"]),
     ],
 )
-def test_verdicts(audit_of, stated, value, failing, unmeasured):
-    found = verdict(audit_of(**COLUMNS), stated)
+def test_verdicts(exact, stated, value, failing, unmeasured):
+    found = verdict(exact(**COLUMNS), stated)
     assert (found.value, found.failing, found.unmeasured) == (
         pytest.approx(value),
         failing,
@@ -64,9 +75,9 @@ def test_verdicts(audit_of, stated, value, failing, unmeasured):
     assert all(name in found.reason for name in failing + unmeasured)
 
 
-def test_a_fall_is_measured_name_by_name(audit_of):
-    old = audit_of(subwords=[1, 1, 1], accuracy=[0.30, 0.5, 0.9], similarity=[0.5, 0.5, None])
-    new = audit_of(subwords=[1, 2, 1], accuracy=[0.25, 0.1, 1.0], similarity=[0.4, 0.7, 0.1])
+def test_a_fall_is_measured_name_by_name(exact):
+    old = exact(subwords=[1, 1, 1], accuracy=[0.30, 0.5, 0.9], similarity=[0.5, 0.5, None])
+    new = exact(subwords=[1, 2, 1], accuracy=[0.25, 0.1, 1.0], similarity=[0.4, 0.7, 0.1])
     assert verdict(new, {"max_fall": 0.05, "subset": "one piece"}, old).failing == ["Name1"]
     assert verdict(new, {"max_fall": 0.4}, old).passed
     assert verdict(new, {"max_fall": 0, "measure": "pieces"}, old).failing == ["Name1"]
@@ -115,6 +126,11 @@ def gate(cli, bert, monkeypatch, tmp_path):
         ("max_pieces = 3\nwhere = { size = '4' }", "holds numbers"),
         ("max_pieces = 3\nmodels = 'nwe'", "no model of the audit matches"),
         ("max_gap = 0.1\nby = 'gdp'", "no column gdp"),
+        ("max_template_similarity_z = 1.8", "cannot fail: among these 5 names .* over 1.79"),
+        ("max_template_similarity_z = 0.5\nof = 'mean'", "cannot fail"),
+        ("max_gap = 1\nby = 'size'", "max_gap = 1 cannot fail"),
+        ("baseline = 'nowhere'\nmax_pieces = 3", "baseline has no effect"),
+        ("baseline = 'nowhere'\n[[guarantee]]\nmax_pieces = 3", "baseline has no effect"),
         ("max_fall = 0.1", "needs a baseline"),
         ("max_fall = 0.1\nbaseline = 'new'", "no model but its baseline"),
         ("max_fall = 0.1\nbaseline = 'old'", "holds no saved audit"),
@@ -137,7 +153,7 @@ def test_the_exit_status_gates_a_release(gate, cli):
         Path("bad/report.html").read_text(),
         Path("bad/model_card.md").read_text(),
     ):
-        assert re.search(r"FAILED.*whole: pieces at most 1.*Andorra\s+\(2\)", text, re.DOTALL)
+        assert re.search(r"BROKEN.*whole: pieces at most 1.*Andorra\s+\(2\)", text, re.DOTALL)
     assert json.loads(Path("bad/summary.json").read_text())["passed"] is False
     assert cli("report", "good", "--require", "require.toml").status == 1
     assert Audit.join(["good", "bad"]).passed is None
@@ -159,7 +175,8 @@ def test_a_baseline_is_a_model_of_the_audit_or_a_saved_audit(gate):
     gate("max_pieces = 9", "old", "-o", "release")
     assert gate(f"{stated}baseline = 'release'", "new", "-o", "next").status == 1
     [inside], [saved] = Audit.load("both").verdicts, Audit.load("next").verdicts
-    assert inside.failing == saved.failing != []
+    assert inside.undecided == saved.undecided != []
+    assert inside.value == saved.value > 0
     assert Audit.load("both").comparison["differences"]["baseline"].unique().to_pylist() == ["old"]
 
     assert "own input" in gate(f"{stated}baseline = 'release'", "new", "-o", "release").err
@@ -183,3 +200,20 @@ def test_a_column_is_not_taken_for_the_one_with_input_before_its_name(tiny_model
     result = repcore.audit(tiny_model("bert"), entities=entities, tokenization_only=True)
     assert result.require({"max_pieces": 1, "where": {column: "a"}}).passed
     assert not result.require({"max_pieces": 1, "where": {f"input_{column}": "a"}}).passed
+
+
+def test_an_audit_that_was_saved_without_recognition_is_judged_on_accuracy(exact):
+    old, new = exact(**COLUMNS), exact(**COLUMNS, recognition=COLUMNS["accuracy"])
+    assert verdict(new, {"max_fall": 0.1}, new).guarantee.startswith("fall in recognition")
+    assert verdict(new, {"max_fall": 0.1}, old).guarantee.startswith("fall in accuracy")
+    assert verdict(new, {"max_fall": 0.1, "measure": "recognition"}, old).unmeasured
+
+
+def test_the_built_in_countries_are_the_same_set_in_every_release(bert, tmp_path):
+    repcore.audit(bert, tokenization_only=True).save(tmp_path)
+    saved = json.loads((tmp_path / "summary.json").read_bytes())
+    saved["entities"]["digest"] = "of an earlier table"
+    (tmp_path / "summary.json").write_text(json.dumps(saved))
+    stated = {"max_fall": 0, "measure": "pieces", "baseline": tmp_path, "subset": "all"}
+    [found] = repcore.audit(bert, tokenization_only=True, require=stated).verdicts
+    assert found.value == 0

@@ -74,4 +74,4 @@ def test_a_measure_at_its_bound_has_no_link_and_says_why(audit_of, value, bound)
     accuracy = np.where(np.arange(N) < 12, 0.5, value)
     audited = audit_of(subwords=np.ones(N), frequency=np.arange(N) + 1.0, accuracy=accuracy)
     assert audited.rows("links", measure="accuracy") == []
-    assert f"measure's {bound}" in " ".join(findings(audited))
+    assert f"at the {bound} of accuracy" in " ".join(findings(audited))

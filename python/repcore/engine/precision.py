@@ -10,7 +10,7 @@ from threading import Lock
 import numpy as np
 
 from repcore.engine.backend import HEAD_INPUT, Output, Runtime
-from repcore.engine.runner import Advance, Answers, Pooling, Runner, Wanted
+from repcore.engine.runner import Advance, Answers, Pooling, Runner, TokenRequest
 from repcore.engine.spans import Spans
 from repcore.vectors.cosine import mean_cosines
 
@@ -74,7 +74,7 @@ class MixedPrecision:
         self._try_sample(queries, asked)
         return self.vectors(queries, HEAD_INPUT, ["first"], advance)[:, 0]
 
-    def chances(self, queries: Spans, wanted: Wanted, advance: Advance) -> np.ndarray:
+    def chances(self, queries: Spans, wanted: TokenRequest, advance: Advance) -> np.ndarray:
         """In 16 bits if the answers to these queries would be, and then with their rounding."""
         self._try_sample(queries, wanted.tokens[wanted.offsets[:-1]])
         found = self._runner.chances(queries, wanted, bool(self._reduced), advance)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import chain
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,7 @@ import torch
 from repcore.engine.backend import LOGITS, Backend, Output
 from repcore.engine.batching import Batch, plan_batches
 from repcore.engine.devices import receive, send
+from repcore.engine.remembered import RememberedScores
 from repcore.engine.spans import Spans, offsets_of, ranges
 from repcore.engine.streams import side_by_side
 from repcore.errors import RepcoreError
@@ -65,18 +66,23 @@ class Shift(NamedTuple):
     amounts: np.ndarray
 
 
-class Wanted(NamedTuple):
-    """Query `i` asks for the chances of `tokens[offsets[i]:offsets[i + 1]]`."""
+class TokenRequest(NamedTuple):
+    """Query `i` asks for the chances of `tokens[offsets[i]:offsets[i + 1]]`.
+
+    Where `own` has a token and not -1, the query's `Answers` for it are remembered too.
+    """
 
     tokens: np.ndarray
     offsets: np.ndarray
     shift: Shift | None
+    own: np.ndarray
 
 
 class Runner:
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self._token_limit: int | None = None
+        self._remembered = RememberedScores()
 
     def vectors(
         self,
@@ -108,29 +114,42 @@ class Runner:
         """Each query's span is the one token whose logits are wanted."""
 
         def score(logits: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
-            return self._scores(logits, row_of_slot, asked[batch.items])
+            return self._scores(logits, row_of_slot, asked[new[batch.items]])
 
-        return Answers.from_scores(self._run(queries, LOGITS, reduced, score, advance), reduced)
+        scores = np.empty((len(queries), len(fields(Answers))))
+        new = self._remembered.look_up(queries, asked, reduced, scores)
+        if len(new) < len(queries):
+            advance(len(queries) - len(new))
+            queries = queries.take(new)
+        if len(new):
+            scores[new] = self._run(queries, LOGITS, reduced, score, advance)
+        return Answers.from_scores(scores, reduced)
 
     @torch.inference_mode()
     def chances(
-        self, queries: Spans, wanted: Wanted, reduced: bool, advance: Advance
+        self, queries: Spans, wanted: TokenRequest, reduced: bool, advance: Advance
     ) -> np.ndarray:
         """The log-probabilities of the wanted tokens, end to end."""
         found = torch.empty(len(wanted.tokens), device=self.backend.device)
         counts = np.diff(wanted.offsets)
 
         def gather(logits: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
+            scores = logits.new_zeros((len(batch.items), len(fields(Answers))), dtype=torch.float64)
+            if len(kept := np.flatnonzero(wanted.own[batch.items] >= 0)):
+                own, asked = logits[self._send(row_of_slot[kept])], wanted.own[batch.items[kept]]
+                scores[self._send(kept)] = self._scores(own, np.arange(len(kept)), asked)
             if wanted.shift:
                 tokens, amounts = map(self._send, wanted.shift)
                 logits[:, tokens] += amounts.float()
             places = ranges(wanted.offsets[batch.items], counts[batch.items])
             rows = self._send(np.repeat(row_of_slot, counts[batch.items]))
-            asked = self._send(wanted.tokens[places])
-            found[self._send(places)] = logits.log_softmax(dim=1)[rows, asked]
-            return found.new_empty((len(batch.items), 0))
+            columns = self._send(wanted.tokens[places])
+            found[self._send(places)] = logits.log_softmax(dim=1)[rows, columns]
+            return scores
 
-        self._run(queries, LOGITS, reduced, gather, advance)
+        scores = self._run(queries, LOGITS, reduced, gather, advance)
+        kept = np.flatnonzero(wanted.own >= 0)
+        self._remembered.add(queries.take(kept), wanted.own[kept], reduced, scores[kept])
         return _undamaged(receive(found), reduced)
 
     def _scores(self, logits: torch.Tensor, of_row: np.ndarray, asked: np.ndarray) -> torch.Tensor:

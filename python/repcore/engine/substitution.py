@@ -10,7 +10,7 @@ import numpy as np
 
 from repcore.engine.filling import MAX_HIDDEN_PIECES, QUERY_TOKENS
 from repcore.engine.precision import MixedPrecision
-from repcore.engine.runner import Advance, Shift, Wanted
+from repcore.engine.runner import Advance, Shift, TokenRequest
 from repcore.engine.spans import Spans, offsets_of, ranges
 from repcore.engine.tokens import SpanTokenizer
 
@@ -98,8 +98,13 @@ class Substitution:
         keys = np.repeat(rows, pieces) * len(self._stubs) + self._stub_of[steps]
         order = np.argsort(keys, kind="stable")
         distinct, counts = np.unique(keys, return_counts=True)
-        queries = self._queries(spans, *np.divmod(distinct, len(self._stubs)))
-        wanted = Wanted(self._tokens[steps[order]], offsets_of(counts), shift)
+        rows, stubs = np.divmod(distinct, len(self._stubs))
+        queries = self._queries(spans, rows, stubs)
+        # Hiding the span itself starts with the same query, so an audit need not run that twice.
+        hides = self._stubs.lengths[stubs] == spans.pieces[rows] * (not self._causal)
+        hides &= self._stubs.first[stubs] <= 0
+        own = np.where(hides, spans.ids[spans.offsets[rows] + spans.first[rows]], -1)
+        wanted = TokenRequest(self._tokens[steps[order]], offsets_of(counts), shift, own)
         chances = np.empty(len(keys))
         chances[order] = job.chances(queries, wanted, lambda n: advance(n * share / len(queries)))
         return np.add.reduceat(chances, offsets_of(pieces)[:-1])

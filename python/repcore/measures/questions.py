@@ -85,9 +85,12 @@ class Questions(Measure):
 
 
 def _prior(model: Model, stimuli: Stimuli, names: Sequence[str]) -> np.ndarray:
-    frames = [(each.before, each.after) for each in stimuli.frames()]
-    neutral = replace(stimuli, questions=[pair for pair in frames if pair[0] or not model.causal])
-    frames = list((neutral.with_name_late() if model.causal else neutral).questions)
+    """Templates that end with the name are preferred, and are the only ones for a causal model."""
+    every = [(each.before, each.after) for each in stimuli.frames()]
+    frames = [
+        pair for pair in replace(stimuli, questions=every).with_name_late().questions if pair[0]
+    ]
+    frames = frames if frames or model.causal else every
     if not frames:
         return np.full(len(names), np.nan)
     scored = model.score(frames[:: -(-len(frames) // _PRIOR_TEMPLATES)], names)

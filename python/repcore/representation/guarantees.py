@@ -175,7 +175,7 @@ def _judged(
     found = _Finding("", float(judged.values[0]), status, past.tolist(), unsure.tolist())
     if status != "undecided":
         return found
-    if not column.attempts:
+    if not column.attempts or np.isinf(bad.above[unsure]).all():
         return replace(found, text="Its contexts are too few to settle it.")
     attempts = audit.values(column.attempts)
     counts = np.array([np.median(attempts[each]) for each in rows])

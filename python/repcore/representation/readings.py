@@ -12,6 +12,8 @@ from repcore.representation.samples import Samples
 from repcore.statistics import Floats, critical_value
 from repcore.storage.arrays import floats
 
+_ROUNDING = 1e-4
+
 
 @dataclass(frozen=True)
 class Readings:
@@ -93,8 +95,10 @@ def changes(audit: ModelAudit, baseline: ModelAudit, column: Column) -> Readings
     weights = [
         (each.about.get("digest"), each.about.get("tokenizer_digest")) for each in (audit, baseline)
     ]
-    if all(weights[0]) and weights[0] == weights[1] and not np.nansum(abs(unpaired.values)):
-        return Readings.around(unpaired.values, *np.zeros((2, len(unpaired.values))))
+    # The same weights can differ by rounding, and by more under another configuration.
+    is_alike = not (abs(unpaired.values) > _ROUNDING).any()
+    if is_alike and all(weights[0]) and weights[0] == weights[1]:
+        return Readings.around(unpaired.values * 0, *np.zeros((2, len(unpaired.values))))
     after, before = (_samples(each.measured, column) for each in (audit, baseline))
     if not after or not before:
         return unpaired

@@ -29,6 +29,7 @@ _SHARES = {0.6: "under 60%", 0.75: "60–75%", 0.85: "75–85%", 0.95: "85–95%
 _EXTRA = {-3: "4 or more", -2: "3", -1: "2", 0: "1", np.inf: "none"}
 # Those of a command that a further one on the same names needs too.
 _INPUTS = ("--entities", "--corpus", "--text-field", "--language")
+_DEFAULTS = (("--entities", "countries"), ("--text-field", "text"), ("--language", "en"))
 _TEXTS = ("--templates", "--prompts", "--tokenizer")
 
 
@@ -142,4 +143,4 @@ def _options(audit: ModelAudit, record: AuditRecord, flags: Sequence[str]) -> li
         words = ["--entities", own if own in SETS else "YOUR_NAMES"]
         words += ["--corpus", "YOUR_TEXTS"] * audit.study.has_corpus
     pairs = (pair for pair in pairwise(words) if pair[0] in flags)
-    return [word for pair in pairs if pair != ("--entities", "countries") for word in pair]
+    return [word for pair in pairs if pair not in _DEFAULTS for word in pair]

@@ -23,6 +23,8 @@ _FEWEST_FOILS, _FOILS_A_SENTENCE, _MOST_OF_THE_SENTENCES = 32, 2, 8
 _MOST_RIVALS, _MOST_CONTEXTS_A_RIVAL = 250, 100
 _BALANCING_ROUNDS = 50
 _EXAMPLES = 10
+# In characters. A shorter sentence seldom points to one name, and a longer one is slow to read.
+_TELLING_LENGTH = 110
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def recognise(
         tried[row] = rivals
     for row, for_all in zip(foils, is_for_all, strict=True):
         tried[row] = present if for_all else np.union1d(whole, entity[row])
-    table = _Trials(model, contexts, names, tried, foils[is_for_all])
+    table = _PairScores(model, contexts, names, tried, foils[is_for_all])
     own, frames = table.scores(np.arange(len(entity)), entity), _frames(contexts, model.causal)
     elsewhere = table.scores(foils, present[:, None])
     wins, design_effect = np.full(len(entity), np.nan), np.ones(len(names))
@@ -89,7 +91,7 @@ def by_fact(found: Scores, facts: Sequence[Sequence[str]]) -> Scores:
     return replace(found, samples=Samples(pairs // len(keys), means, found.samples.design_effect))
 
 
-class _Trials:
+class _PairScores:
     """The score of each name that was tried in each context."""
 
     def __init__(
@@ -132,7 +134,7 @@ def mistakes(model: Model, found: Scores, names: Sequence[str]) -> pa.Table:
     for name in np.argsort(means, kind="stable")[: min(_EXAMPLES, np.isfinite(means).sum())]:
         own = np.flatnonzero((entity == name) & np.isfinite(wins))
         typical = own[np.argsort(abs(wins[own] - means[name]), kind="stable")[: -(-len(own) // 3)]]
-        rows.append(typical[lengths[typical].argmin()])
+        rows.append(typical[abs(lengths[typical] - _TELLING_LENGTH).argmin()])
     if not rows:
         return MISTAKES.empty_table()
     chosen, every = found.contexts.take(rows), pa.array([np.arange(len(names))] * len(rows))

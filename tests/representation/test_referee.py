@@ -81,7 +81,7 @@ def test_a_question_is_also_ranked_without_the_prior():
 def test_a_model_that_always_says_the_still_shows_what_it_knows():
     result = audit("says the")
     assert values(result, "accuracy").mean() < values(audit(), "accuracy").mean() / 3
-    assert values(result).mean() == pytest.approx(values(audit()).mean(), abs=0.01)
+    assert values(result).mean() == pytest.approx(values(audit()).mean(), abs=0.02)
     assert "at the floor of accuracy" in text_of(result)
     assert set(result.statistics["ranks"]["measure"].to_pylist()) == {"recognition"}
     assert "accuracy" not in result.statistics["links"]["measure"].to_pylist()

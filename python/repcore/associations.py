@@ -113,6 +113,12 @@ def _analysis_of_variance(y: Floats, groups: Codes) -> Association | None:
     return Association(len(y), eta(0.5), eta(1 - _TAIL), eta(_TAIL), float(fdtrc(among, within, f)))
 
 
+def difference_within(values: Floats, is_second: NDArray[np.bool_], strata: Codes) -> float:
+    """The second group's mean less the first's, within strata. NaN if they share none."""
+    side = _less_means(is_second * 1.0, strata)
+    return float(side @ values / (side @ side)) if side.any() else math.nan
+
+
 def beyond_controls(effect: float, controls: Floats) -> float:
     """The chance of so large an effect among ones like `controls`, given a normal tail."""
     return _p_value(effect / max(math.sqrt(np.mean(controls**2)), 1e-9), len(controls))

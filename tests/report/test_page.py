@@ -39,6 +39,7 @@ def all_charts(name):
         charts.bars([name, "b"], series, y_format=".0%"),
         charts.points([name, "b"], series),
         charts.lines([name, "b"], series),
+        charts.sideways(charts.points([name, "b"], series)),
     ]
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from repcore.auditing.report.summary import findings
 from repcore.representation.analysis import Analysis
+from repcore.representation.findings import plain_link
 from repcore.representation.links import links
 
 N = 160
@@ -75,3 +76,15 @@ def test_a_measure_at_its_bound_has_no_link_and_says_why(audit_of, value, bound)
     audited = audit_of(subwords=np.ones(N), frequency=np.arange(N) + 1.0, accuracy=accuracy)
     assert audited.rows("links", measure="accuracy") == []
     assert f"at the {bound} of accuracy" in " ".join(findings(audited))
+
+
+def test_a_plain_sentence_says_how_much_of_a_gap_is_left_with_the_pieces_equal(audit_of):
+    random = np.random.default_rng(4)
+    place = np.linspace(0, 1, N)
+    pieces = 1 + (random.random(N) > 0.2 + 0.6 * place)
+    recognition = 1.1 - 0.2 * pieces + 0.04 * place + 0.002 * random.normal(size=N)
+    columns = {"recognition": recognition, "recognition_attempts": [50] * N}
+    audited = audit_of(subwords=pieces, frequency=np.exp(9 * place), **columns)
+    said = plain_link(audited, "recognition", "fare worse", "fare better")
+    assert said.startswith("Rarer names fare worse (7")
+    assert "among names of as many pieces the gap is 3\xa0points" in said

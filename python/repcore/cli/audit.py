@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 GUARANTEE_FAILED = 1
 
 Require = Annotated[
-    Path | None, Parameter(help="A TOML file of guarantees. If one fails, the exit status is 1.")
+    Path | None,
+    Parameter(help="A TOML file of guarantees. Unless all are kept, the exit status is 1."),
 ]
 Baseline = Annotated[
     str | None, Parameter(help="The model that the others are compared to. By default the first.")

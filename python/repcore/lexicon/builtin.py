@@ -73,7 +73,7 @@ def cities() -> EntitySet:
         }
         rows.setdefault(name, facts)
     found = read_entities(list(rows.values()))
-    return replace(found, label="cities", builtin="cities", groups=["region"])
+    return replace(found, label="cities", builtin="cities", groups=["region", "country"])
 
 
 SETS: dict[str, Callable[[], EntitySet]] = {"countries": countries, "cities": cities}

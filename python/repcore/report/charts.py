@@ -110,6 +110,19 @@ def points(categories: Values, series: Sequence[Series], **captions: Unpack[Capt
     return chart
 
 
+def sideways(chart: Chart) -> Chart:
+    """`points` with the categories down the side, where a narrow page has room for their names."""
+    layout = chart.figure["layout"]
+    layout["xaxis"], layout["yaxis"] = layout["yaxis"], layout["xaxis"] | {"autorange": "reversed"}
+    for trace in chart.figure["data"]:
+        trace.update(x=trace["y"], y=trace["x"], orientation="h")
+        if "error_y" in trace:
+            trace["error_x"] = trace.pop("error_y")
+    del layout["yaxis"]["title"]
+    layout["height"] = max(240, 100 + 22 * len(chart.figure["data"][0]["y"]))
+    return chart
+
+
 def lines(x: Values, series: Sequence[Series], **captions: Unpack[Captions]) -> Chart:
     """`x` holds numbers, or names such as those of checkpoints."""
     places = _listed(x)

@@ -5,17 +5,20 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from repcore.representation.analysis import ALONE, log_term
-from repcore.representation.links import GROUPS
+from repcore.associations import difference_within
+from repcore.representation.analysis import ALONE, Analysis, log_term
+from repcore.representation.links import GROUPS, held_equal
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, names_in
 from repcore.representation.stimuli import FEWEST_SENTENCES
 from repcore.statistics import logged
 from repcore.storage.arrays import Row
-from repcore.wording import capitalised, counted, listed, signed, with_span
+from repcore.wording import capitalised, counted, in_points, listed, signed, with_span
 
 # Fewer names than this make a group's mean too rough for a headline.
 SMALLEST_GROUP = 5
+# A gap between shares that is under this gets a decimal.
+_SMALL_GAP = 0.02
 
 
 def slope(audit: ModelAudit, column: str, subset: str) -> Row | None:
@@ -65,22 +68,45 @@ def plain_link(audit: ModelAudit, column: str, less: str, more: str) -> str | No
     if not (found := announced(audit, column)):
         return None
     by = min(found, key=lambda each: (found[each]["kind"] == GROUPS, found[each]["p"]))
-    link, spec = found[by], audit.column(column).spec()
-    rows = audit.rows("strata", measure=column, subset=ALL, by=by)
-    if link["kind"] == GROUPS:
-        large = [row for row in rows if row["n"] >= SMALLEST_GROUP]
-        low, *_, high = sorted(large if large[1:] else rows, key=lambda row: row["mean"])
-        text, ends = f"Names in {low['group']} {less}", ("there", f"in {high['group']}")
+    values, analysis = (
+        audit.values(column),
+        Analysis(audit.measured, audit.schema.columns, audit.study),
+    )
+    if found[by]["kind"] == GROUPS:
+        groups = {g: rows[np.isfinite(values[rows])] for g, rows in analysis.groups[by].items()}
+        large = [g for g, rows in groups.items() if len(rows) >= SMALLEST_GROUP]
+        some = large if large[1:] else [g for g, rows in groups.items() if len(rows)]
+        low, *_, high = sorted(some, key=lambda g: values[groups[g]].mean())
+        text, ends, way = f"Names in {low} {less}", ("there", f"in {high}"), 1
     else:
-        low, high = rows[0], rows[-1]
+        groups = analysis.quartiles(by, np.isfinite(values))
+        low, high, way = (
+            min(groups, default=""),
+            max(groups, default=""),
+            np.sign(found[by]["effect"]),
+        )
         who = "Rarer names" if by == "frequency" else f"Names with a lower {audit.label(by)}"
-        text = f"{who} {less if link['effect'] > 0 else more}"
+        text = f"{who} {less if way > 0 else more}"
         lowest, highest = ("rarest", "commonest") if by == "frequency" else ("lowest", "highest")
         ends = f"for the {lowest} quarter", f"for the {highest}"
-    # Over all names, the means can go against a link that holds among names of as many pieces.
-    if link["kind"] == GROUPS or (high["mean"] - low["mean"]) * link["effect"] > 0:
-        text += f" ({signed(low['mean'], spec)} {ends[0]}, {signed(high['mean'], spec)} {ends[1]})"
-    return f"{text}, and neither chance nor their number of {link['held_equal']} explains it."
+    held, strata = held_equal(audit.entities, column)
+    among = f"among names of as many {held}"
+    if groups:
+        rows, means = (
+            np.r_[groups[low], groups[high]],
+            [values[groups[g]].mean() for g in (low, high)],
+        )
+        left = way * difference_within(values[rows], np.isin(rows, groups[high]), strata[rows])
+        # The link is one of ranks, within strata. Plain means need not agree with it.
+        if left > 0 and way * (means[1] - means[0]) > 0:
+            spec = audit.column(column).spec()
+            first, last = (
+                f"{signed(mean, spec)} {end}" for mean, end in zip(means, ends, strict=True)
+            )
+            gap = in_points(signed(left, audit.column(column).spec(of_means=left < _SMALL_GAP)))
+            rest = f"{among} the gap is {gap}, and the link is beyond chance"
+            return f"{text} ({first}, {last}); {rest}."
+    return f"{text}, {among}, by more than chance."
 
 
 def without_link(audit: ModelAudit, column: str, subject: str) -> str:

@@ -32,7 +32,7 @@ def links(analysis: Analysis) -> list[Row]:
         if codes.max() + 1 >= FEWEST_CLUSTERS
     ]
     rows: list[Row] = []
-    for measure, held_equal, strata, scores in _outcomes(analysis):
+    for measure, held, strata, scores in _outcomes(analysis):
         facts = {by: (RANKS, values) for by, values in analysis.explaining.items() if by != measure}
         if measure != "frequency":
             facts |= {by: (GROUPS, np.where(c < 0, np.nan, c)) for by, c in groupings.items()}
@@ -47,7 +47,7 @@ def links(analysis: Analysis) -> list[Row]:
                 ranks_of[key] = np.array([ranks_within(each, own) for each in scores[inside].T])
             if found := _link(kind, fact[inside], ranks_of[key], own, clusters):
                 place = {"measure": measure, "column": column, "kind": kind}
-                rows.append(place | {"held_equal": held_equal} | found._asdict())
+                rows.append(place | {"held_equal": held} | found._asdict())
     corrected = associations.holm([row["p"] for row in rows])
     return [
         row | {"p_corrected": p, "announced": bool(p < 1 - CONFIDENCE)}
@@ -55,12 +55,17 @@ def links(analysis: Analysis) -> list[Row]:
     ]
 
 
+def held_equal(entities: pa.Table, column: str) -> tuple[str, Codes]:
+    """What names must have as many of to be set against each other, and each name's number."""
+    if column == PIECES:
+        return "words", word_counts(entities)
+    return "pieces", np.nan_to_num(floats(entities, PIECES)).astype(int)
+
+
 def _outcomes(analysis: Analysis) -> Iterator[tuple[str, str | None, Codes, Floats]]:
     """Each measure, what is held equal, its strata, and its values with their controls' beside."""
     entities, seen = analysis.tables["entities"], set()
     yield "frequency", None, np.zeros(len(entities), int), analysis.explaining["frequency"][:, None]
-    words = word_counts(entities)
-    pieces = np.nan_to_num(analysis.pieces).astype(int)
     for column in (column for column in analysis.columns.values() if column.is_linked):
         values = floats(entities, column.name)
         # Without a corpus, some columns repeat others.
@@ -72,8 +77,11 @@ def _outcomes(analysis: Analysis) -> Iterator[tuple[str, str | None, Codes, Floa
         ):
             seen.add(values.tobytes())
             controls = [column.controls(analysis.tables)] if column.controls else []
-            held = ("words", words) if column.name == PIECES else ("pieces", pieces)
-            yield column.name, *held, np.column_stack([values, *controls])
+            yield (
+                column.name,
+                *held_equal(entities, column.name),
+                np.column_stack([values, *controls]),
+            )
 
 
 def _link(

@@ -12,7 +12,7 @@ from repcore.lexicon.builtin import SETS
 from repcore.lexicon.world import places_of, world
 from repcore.measures import measures_of
 from repcore.report import charts
-from repcore.report.blocks import Block, Command, Dot, Example, Examples, Figure, Map
+from repcore.report.blocks import Block, Chart, Command, Dot, Example, Examples, Figure, Map
 from repcore.representation.columns import Column
 from repcore.representation.figures import by_group
 from repcore.representation.floors import bound_reached
@@ -46,12 +46,14 @@ def figure(audits: Sequence[ModelAudit]) -> Figure | None:
         if drawn := _map(first, title, values, _SHARES, ".0%"):
             return drawn
         if len(audits) == 1:
-            return next(by_group(first, column.name), None) or _worst_names(first, column)
+            return charts.sideways(
+                next(by_group(first, column.name), None) or _worst_names(first, column)
+            )
     if len(audits) > 1 or not first.has(PIECES):
         return None
     title = "Each country's pieces beyond one for each word"
     drawn = _map(first, title, -extra_pieces(first.entities), _EXTRA, ".0f")
-    return drawn or next(by_group(first, PIECES), None)
+    return drawn or next(map(charts.sideways, by_group(first, PIECES)), None)
 
 
 def _map(
@@ -76,7 +78,7 @@ def _map(
     return Map(title, world().size, world().land, dots, legend, caption)
 
 
-def _worst_names(audit: ModelAudit, column: Column) -> Figure:
+def _worst_names(audit: ModelAudit, column: Column) -> Chart:
     every = readings(audit, column)
     rows = np.argsort(column.sign * every.values, kind="stable")[:_NAMES_DRAWN]
     rows, label = rows[np.isfinite(every.values[rows])], audit.label(column.name)

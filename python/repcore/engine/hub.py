@@ -21,8 +21,15 @@ SMALL_FILES = (
     *(CONFIG, "tokenizer*", "special_tokens_map.json", "added_tokens.json"),
     *("merges.txt", "*.codes", "*.index.json"),
 )
+#: What else belongs to a model, and is kept when it is changed. A card is of the original alone.
+COMPANIONS = (
+    *("generation_config.json", "chat_template.*", "additional_chat_templates/*.jinja"),
+    *("*processor_config.json", "LICENSE*", "NOTICE*"),
+)
 # Code and pickles are never fetched with them.
 _NOT_FETCHED = ("*/*", "*.py", "*.bin", "*.pkl", "*.pickle", "*.pt")
+#: All that a checkpoint which repcore writes may hold. Its weights may be in shards.
+CHECKPOINT_FILES = (*SMALL_FILES, *COMPANIONS, "model*.safetensors")
 SAFETENSORS = "model.safetensors"
 PICKLE = "pytorch_model.bin"
 ONNX_FILES = ("onnx/model.onnx", "model.onnx")
@@ -64,6 +71,16 @@ class ModelFiles:
     @property
     def commit(self) -> str | None:
         return self.folder.name if self.repository else None
+
+    def companions(self) -> list[Path]:
+        if self.repository:
+            from huggingface_hub import snapshot_download
+
+            with hub_errors(self.name):
+                wanted = {"allow_patterns": list(COMPANIONS), "tqdm_class": _silent_bar()}
+                snapshot_download(self.repository, revision=self.commit, **wanted)
+        found = (path for pattern in COMPANIONS for path in self.folder.glob(pattern))
+        return sorted(path for path in found if path.is_file())
 
     def fetch(self, filename: str) -> Path | None:
         """One of the model's files, or None if it has no such file."""

@@ -1,70 +1,69 @@
-"""Changes the shape of a loaded model, and writes it as an ordinary checkpoint."""
+"""Writes a changed model as an ordinary checkpoint, which keeps all that the original had."""
 
+import copy
+import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
+from huggingface_hub import split_torch_state_dict_into_shards
 from safetensors import SafetensorError
+from safetensors.torch import save_file
+from transformers import PreTrainedConfig
 from transformers.modeling_utils import load_state_dict
 
 from repcore.engine.checkpoint import Checkpoint
-from repcore.engine.heads import Head
-from repcore.engine.hub import CONFIG, quietly
-from repcore.errors import first_line
+from repcore.engine.hub import CONFIG, SAFETENSORS, quietly
+from repcore.errors import InputError, first_line
 from repcore.training.vocabulary import ExtendedVocabulary
 
+Tensors = dict[str, torch.Tensor]
 
-@torch.no_grad()
-def add_rows(model: torch.nn.Module, vocabulary: ExtendedVocabulary) -> None:
-    """Gives each new token the mean of its pieces' rows, and unties inputs from outputs.
-
-    Untied, a name's output row can move while the model reads the name exactly as before.
-    """
-    embeddings, decoder = model.get_input_embeddings(), model.get_output_embeddings()
-    rows = len(embeddings.weight)
-    size = max([rows, *(token + 1 for token in vocabulary.pieces)])
-    in_body = {id(module) for module in model.base_model.modules()}
-    for module in model.modules():
-        if module is not embeddings and id(module) in in_body:
-            continue
-        for name, old in list(module.named_parameters(recurse=False)):
-            # A head may hold its bias a second time, beside the decoder.
-            if module in (embeddings, decoder) or (name == "bias" and old.shape == (rows,)):
-                new = torch.cat([old, old.new_zeros(size - rows, *old.shape[1:])])
-                for token, pieces in vocabulary.pieces.items():
-                    new[token] = old[pieces].mean(0)
-                setattr(module, name, torch.nn.Parameter(new, requires_grad=False))
-    embeddings.num_embeddings = decoder.out_features = size
-    for config in (model.config, model.config.get_text_config()):
-        config.tie_word_embeddings = False
-    model.config.get_text_config().vocab_size = size
-
-
-@torch.no_grad()
-def set_head(model: torch.nn.Module, head: Head) -> None:
-    decoder = model.get_output_embeddings()
-    decoder.weight.copy_(head.weight)
-    if decoder.bias is not None:
-        former = decoder.bias.clone()
-        for name, bias in model.named_parameters():
-            if name.endswith("bias") and bias.shape == former.shape and bias.equal(former):
-                bias.copy_(head.bias)
+_SHARD_SIZE = "50GB"
 
 
 def save_checkpoint(
-    model: torch.nn.Module, vocabulary: ExtendedVocabulary, original: Checkpoint, folder: Path
+    model: torch.nn.Module,
+    original: Checkpoint,
+    folder: Path,
+    vocabulary: ExtendedVocabulary | None = None,
 ) -> None:
-    if hasattr(original.config, "use_cache"):
-        model.config.use_cache = original.config.use_cache
-    tensors = _pooler(original, model.base_model_prefix) | model.state_dict()
+    """`model` was loaded from `original`, perhaps without a vision tower or a further head.
+
+    Its tensors replace the stored ones, each in that one's precision. All others stay as they are.
+    """
     with quietly(), failing_as_a_write():
-        model.save_pretrained(folder, state_dict=tensors)
-        vocabulary.save(folder)
-    # safetensors closes its files to other users, whatever the umask.
-    for file in folder.glob("*.safetensors"):
-        shutil.copymode(folder / CONFIG, file)
+        stored = _saved(original.loaded) if original.loaded else _read(original.weight_files)
+        tensors = _merged(stored, _saved(model), model.base_model_prefix)
+        shards = split_torch_state_dict_into_shards(tensors, max_shard_size=_SHARD_SIZE)
+        _config(model, original).save_pretrained(folder)
+        for name, keys in shards.filename_to_tensors.items():
+            own = {key: tensors[key].contiguous().clone() for key in keys}
+            save_file(own, folder / name, {"format": "pt"})
+            # safetensors closes its files to other users, whatever the umask.
+            shutil.copymode(folder / CONFIG, folder / name)
+        if shards.is_sharded:
+            index = {"metadata": shards.metadata, "weight_map": shards.tensor_to_filename}
+            (folder / f"{SAFETENSORS}.index.json").write_text(json.dumps(index, indent=2))
+        (vocabulary or ExtendedVocabulary.of(original)).save(folder)
+        if original.files:
+            for file in original.files.companions():
+                copied = folder / file.relative_to(original.files.folder)
+                copied.parent.mkdir(exist_ok=True)
+                shutil.copyfile(file, copied)
+        elif original.loaded.can_generate():
+            original.loaded.generation_config.save_pretrained(folder)
+
+
+def check_savable(original: Checkpoint) -> None:
+    if hasattr(original.loaded, "peft_config"):
+        advice = "merge it into its base first, with merge_and_unload()"
+        raise InputError(f"{original.name}: an adapter cannot be changed; {advice}")
+    if getattr(original.config, "quantization_config", None):
+        raise InputError(f"{original.name}: quantised weights cannot be changed; use the originals")
 
 
 @contextmanager
@@ -79,12 +78,39 @@ def failing_as_a_write() -> Iterator[None]:
         raise OSError(first_line(error)) from error
 
 
-def _pooler(original: Checkpoint, prefix: str) -> dict[str, torch.Tensor]:
-    """A language model is loaded without its pooler, which a classifier made from it will need."""
-    files = original.weight_files if original.files else []
-    return {
-        name: tensor.float().clone()
-        for file in files
-        for name, tensor in load_state_dict(str(file)).items()
-        if name.startswith(f"{prefix}.pooler.")
+def _read(files: list[Path]) -> Tensors:
+    return {name: tensor for file in files for name, tensor in load_state_dict(str(file)).items()}
+
+
+def _saved(model: torch.nn.Module) -> Tensors:
+    """Only saving undoes what transformers renamed and fused as it loaded the model."""
+    with TemporaryDirectory(prefix="repcore-weights-") as scratch:
+        # Saving writes the model's class and precision into its configuration.
+        twin = copy.copy(model)
+        twin.config = copy.deepcopy(model.config)
+        twin.save_pretrained(scratch)
+        found = _read(sorted(Path(scratch).glob("*.safetensors")))
+        return {name: tensor.clone() for name, tensor in found.items()}
+
+
+def _merged(stored: Tensors, changed: Tensors, prefix: str) -> Tensors:
+    # A body that was stored by itself, as GPT-2's is, needs its prefix once a head joins it.
+    if not stored.keys() & changed.keys():
+        stored = {f"{prefix}.{name}": tensor for name, tensor in stored.items()}
+    largest = max(stored.values(), key=lambda tensor: tensor.numel() * tensor.is_floating_point())
+    return stored | {
+        name: tensor.to(stored.get(name, largest).dtype) if tensor.is_floating_point() else tensor
+        for name, tensor in changed.items()
     }
+
+
+def _config(model: torch.nn.Module, original: Checkpoint) -> PreTrainedConfig:
+    """The original's, with the model's sizes of vocabulary and its tying."""
+    config, text = copy.deepcopy(original.config), model.config.get_text_config()
+    for key, value in text.to_dict().items():
+        if key.startswith("vocab_size"):
+            setattr(config.get_text_config(), key, value)
+    if not getattr(text, "tie_word_embeddings", True):
+        config.tie_word_embeddings = config.get_text_config().tie_word_embeddings = False
+    config.architectures = config.architectures or [type(model).__name__]
+    return config

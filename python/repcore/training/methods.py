@@ -16,7 +16,7 @@ from repcore.options import RunOptions
 from repcore.progress import notice
 from repcore.storage.rows import quoted
 from repcore.training import examples
-from repcore.training.checkpoints import add_rows, save_checkpoint, set_head
+from repcore.training.checkpoints import save_checkpoint
 from repcore.training.effects import AFTER, BEFORE, CONTROL
 from repcore.training.inputs import InputFitter
 from repcore.training.model import TrainableModel
@@ -25,6 +25,7 @@ from repcore.training.outputs import OutputFitter, priors, restraint
 from repcore.training.pretraining import Pretrainer
 from repcore.training.queries import joined, mentions
 from repcore.training.sample import DataSplit, NameFrequencies
+from repcore.training.surgery import add_rows, set_head
 from repcore.training.vocabulary import ExtendedVocabulary
 
 # A trained row has less to learn than a new one, and a bias less still.
@@ -87,7 +88,7 @@ class Repairer:
 
     def save(self, run: RepairRun, folder: Path) -> dict[str, TokenEncoder]:
         """Writes the checkpoint. The repaired model that is returned was read back from it."""
-        save_checkpoint(self.model.network, run.vocabulary, self.checkpoint, folder)
+        save_checkpoint(self.model.network, self.checkpoint, folder, run.vocabulary)
         del self.model
         after = TokenEncoder(folder, **vars(self.engine))
         if run.original_head is not None:
@@ -111,7 +112,7 @@ class Repairer:
         # The others' sentences teach the chosen names where they do not belong.
         each = np.where(self.chosen, each, np.minimum(each, _CONTROL_SENTENCES))
         used = training.first(each, TRAINING_WORD_SENTENCES)
-        add_rows(model, vocabulary)
+        add_rows(model, vocabulary.pieces)
         if vocabulary.pieces:
             _move_among_peers(model, vocabulary, tokens[(tokens >= 0) & ~is_new])
             fitter = InputFitter(self.model, vocabulary)

@@ -13,6 +13,7 @@ from repcore.engine.trace import is_close, trace_model
 from repcore.engine.weights import load_weights, max_tokens
 from repcore.errors import InputError
 from repcore.options import RunOptions
+from repcore.training.checkpoints import check_savable
 
 # Sorting only this many batches at a time leaves little padding, and other batches every epoch.
 _SORTED_TOGETHER = 16
@@ -22,6 +23,7 @@ class TrainableModel:
     """A private copy of a checkpoint's weights, which starts out frozen."""
 
     def __init__(self, checkpoint: Checkpoint, options: RunOptions) -> None:
+        check_savable(checkpoint)
         keep_freed_memory()
         self.device, causal = choose_device(options.device), checkpoint.kind == "causal"
         self._reduced = options.precision == "auto"

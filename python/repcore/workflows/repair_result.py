@@ -9,7 +9,7 @@ from typing import Self
 
 import pyarrow as pa
 
-from repcore.engine.hub import SMALL_FILES, TRAINING_DOCUMENTS
+from repcore.engine.hub import CHECKPOINT_FILES, TRAINING_DOCUMENTS
 from repcore.report.blocks import Block
 from repcore.report.page import Page
 from repcore.report.result import Result
@@ -28,9 +28,6 @@ _COLUMNS = {
     "words": effects.WORDS.names,
 }
 _RESULTS = (REPORT, *(f"{table}.parquet" for table in _COLUMNS))
-# All that transformers may write of a model, whose weights may be in shards.
-_CHECKPOINT = (*SMALL_FILES, "model*.safetensors", "generation_config.json", "chat_template.*")
-_BESIDE_IT = ("additional_chat_templates/*", TRAINING_DOCUMENTS, *_RESULTS)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -58,7 +55,7 @@ class Repair(Result):
     layout = Layout(
         "repair",
         "repair.json",
-        _CHECKPOINT + _BESIDE_IT,
+        (*CHECKPOINT_FILES, TRAINING_DOCUMENTS, *_RESULTS),
         unlisted=lambda manifest: manifest["files"],
         read=lambda saved: Repair._read(saved),
     )

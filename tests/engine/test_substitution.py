@@ -7,7 +7,7 @@ import torch
 from plain_model import PlainModel, row
 from tiny_models import CAUSAL
 
-from repcore import Checkpoint, RunOptions
+from repcore import Encoder
 from repcore.engine import substitution
 from repcore.models.transformer import Transformer
 
@@ -19,8 +19,9 @@ ROWS = [
 ]
 
 
-def opened(folder, **options):
-    return Transformer(Checkpoint(folder), RunOptions(**{"precision": "fp32"} | options))
+def opened(folder):
+    encoder = Encoder(folder, precision="fp32")
+    return Transformer(encoder.checkpoint, encoder)
 
 
 def scores(model, rows=ROWS, names=NAMES, level=False):

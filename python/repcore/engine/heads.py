@@ -7,7 +7,7 @@ import torch
 
 from repcore.engine.backend import HEAD_INPUT, Backend
 from repcore.engine.devices import receive
-from repcore.engine.runner import Advance, Answers, Runner
+from repcore.engine.runner import Advance, ReduceLogits, Runner
 from repcore.engine.spans import Spans, as_bytes
 
 # Each row costs a vocabulary of floats.
@@ -58,12 +58,12 @@ class HeadRunner(Runner):
         self._head, self._inputs = head, inputs
 
     @torch.inference_mode()
-    def answers(
-        self, queries: Spans, asked: np.ndarray, reduced: bool, advance: Advance
-    ) -> Answers:
-        inputs, scores = self._inputs.of(queries, reduced, advance), []
+    def _on_logits(
+        self, queries: Spans, reduced: bool, reduce: ReduceLogits, advance: Advance
+    ) -> np.ndarray:
+        inputs, parts = self._inputs.of(queries, reduced, advance), []
         for begin in range(0, len(inputs), ROWS_AT_ONCE):
-            some = slice(begin, begin + ROWS_AT_ONCE)
-            logits = self._head.logits(self._send(inputs[some]))
-            scores.append(self._scores(logits, np.arange(len(logits)), asked[some]))
-        return Answers.from_scores(receive(torch.cat(scores)), reduced)
+            logits = self._head.logits(self._send(inputs[begin : begin + ROWS_AT_ONCE]))
+            rows = np.arange(len(logits))
+            parts.append(reduce(logits, begin + rows, rows))
+        return receive(torch.cat(parts))

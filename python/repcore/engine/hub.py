@@ -77,7 +77,8 @@ class ModelFiles:
             from huggingface_hub import snapshot_download
 
             with hub_errors(self.name):
-                wanted = {"allow_patterns": list(COMPANIONS), "tqdm_class": _silent_bar()}
+                # With no match at all, the library would print a warning.
+                wanted = {"allow_patterns": [CONFIG, *COMPANIONS], "tqdm_class": _silent_bar()}
                 snapshot_download(self.repository, revision=self.commit, **wanted)
         found = (path for pattern in COMPANIONS for path in self.folder.glob(pattern))
         return sorted(path for path in found if path.is_file())

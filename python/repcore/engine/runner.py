@@ -20,6 +20,8 @@ from repcore.errors import RepcoreError
 Pooling = Literal["mean", "first", "last"]
 Advance = Callable[[float], None]
 Reduce = Callable[[torch.Tensor, Batch, np.ndarray], torch.Tensor]
+#: From logits, the queries that they serve and the row of each.
+ReduceLogits = Callable[[torch.Tensor, np.ndarray, np.ndarray], torch.Tensor]
 
 # Wanted tokens in one batch of logits, as a share of its tokens. Each costs a vocabulary of floats.
 _LOGITS_SHARE = 8
@@ -113,8 +115,8 @@ class Runner:
     ) -> Answers:
         """Each query's span is the one token whose logits are wanted."""
 
-        def score(logits: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
-            return self._scores(logits, row_of_slot, asked[new[batch.items]])
+        def score(logits: torch.Tensor, items: np.ndarray, row_of_slot: np.ndarray) -> torch.Tensor:
+            return self._scores(logits, row_of_slot, asked[new[items]])
 
         scores = np.empty((len(queries), len(fields(Answers))))
         new = self._remembered.look_up(queries, asked, reduced, scores)
@@ -122,7 +124,7 @@ class Runner:
             advance(len(queries) - len(new))
             queries = queries.take(new)
         if len(new):
-            scores[new] = self._run(queries, LOGITS, reduced, score, advance)
+            scores[new] = self._on_logits(queries, reduced, score, advance)
         return Answers.from_scores(scores, reduced)
 
     @torch.inference_mode()
@@ -133,24 +135,31 @@ class Runner:
         found = torch.empty(len(wanted.tokens), device=self.backend.device)
         counts = np.diff(wanted.offsets)
 
-        def gather(logits: torch.Tensor, batch: Batch, row_of_slot: np.ndarray) -> torch.Tensor:
-            scores = logits.new_zeros((len(batch.items), len(fields(Answers))), dtype=torch.float64)
-            if len(kept := np.flatnonzero(wanted.own[batch.items] >= 0)):
-                own, asked = logits[self._send(row_of_slot[kept])], wanted.own[batch.items[kept]]
+        def gather(
+            logits: torch.Tensor, items: np.ndarray, row_of_slot: np.ndarray
+        ) -> torch.Tensor:
+            scores = logits.new_zeros((len(items), len(fields(Answers))), dtype=torch.float64)
+            if len(kept := np.flatnonzero(wanted.own[items] >= 0)):
+                own, asked = logits[self._send(row_of_slot[kept])], wanted.own[items[kept]]
                 scores[self._send(kept)] = self._scores(own, np.arange(len(kept)), asked)
             if wanted.shift:
                 tokens, amounts = map(self._send, wanted.shift)
                 logits[:, tokens] += amounts.float()
-            places = ranges(wanted.offsets[batch.items], counts[batch.items])
-            rows = self._send(np.repeat(row_of_slot, counts[batch.items]))
+            places = ranges(wanted.offsets[items], counts[items])
+            rows = self._send(np.repeat(row_of_slot, counts[items]))
             columns = self._send(wanted.tokens[places])
             found[self._send(places)] = logits.log_softmax(dim=1)[rows, columns]
             return scores
 
-        scores = self._run(queries, LOGITS, reduced, gather, advance)
+        scores = self._on_logits(queries, reduced, gather, advance)
         kept = np.flatnonzero(wanted.own >= 0)
         self._remembered.add(queries.take(kept), wanted.own[kept], reduced, scores[kept])
         return _undamaged(receive(found), reduced)
+
+    def _on_logits(
+        self, queries: Spans, reduced: bool, reduce: ReduceLogits, advance: Advance
+    ) -> np.ndarray:
+        return self._run(queries, LOGITS, reduced, lambda x, b, at: reduce(x, b.items, at), advance)
 
     def _scores(self, logits: torch.Tensor, of_row: np.ndarray, asked: np.ndarray) -> torch.Tensor:
         """A row for each asked token, with the fields of `Answers` as its columns."""

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,18 +13,18 @@ from repcore.models.base import Capability, Identity, Model, ModelRecord
 from repcore.models.training_documents import trained_on
 from repcore.options import RunOptions
 
+if TYPE_CHECKING:
+    from repcore.engine.encoder import Encoder
+
 
 class Transformer(Model):
-    """With `options` its weights are loaded. Without, it only tokenizes."""
+    """Without an `encoder` that holds its weights, it only tokenizes."""
 
-    def __init__(self, checkpoint: Checkpoint, options: RunOptions | None = None) -> None:
+    def __init__(self, checkpoint: Checkpoint, encoder: "Encoder | None" = None) -> None:
         self.name, self._checkpoint = checkpoint.name, checkpoint
         self.can = frozenset({Capability.TOKENIZE})
-        if options:
-            from repcore.engine.encoder import Encoder
-
-            self._encoder = encoder = Encoder(checkpoint, **vars(options))
-            self.causal = encoder.kind == "causal"
+        if encoder:
+            self._encoder, self.causal = encoder, encoder.kind == "causal"
             self.can |= {Capability.EMBED} if encoder.why_no_head else set(Capability)
 
     @classmethod
@@ -43,7 +43,11 @@ class Transformer(Model):
         return known or Identity(trained_on=trained_on(self._checkpoint))
 
     def open(self, options: RunOptions, needs: Collection[Capability], known: Identity) -> Model:
-        return Transformer(self._checkpoint, options if {*needs} - {Capability.TOKENIZE} else None)
+        if not {*needs} - {Capability.TOKENIZE}:
+            return Transformer(self._checkpoint)
+        from repcore.engine.encoder import Encoder
+
+        return Transformer(self._checkpoint, Encoder(self._checkpoint, **vars(options)))
 
     def why_not(self, capability: Capability) -> str:
         return self._encoder.why_no_head or capability.value

@@ -18,7 +18,7 @@ from transformers.modeling_utils import load_state_dict
 from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.hub import CONFIG, SAFETENSORS, quietly
 from repcore.errors import InputError, first_line
-from repcore.training.vocabulary import ExtendedVocabulary
+from repcore.training.vocabulary import ExtendedVocabulary, save_tokenizer
 
 Tensors = dict[str, torch.Tensor]
 
@@ -48,7 +48,7 @@ def save_checkpoint(
         if shards.is_sharded:
             index = {"metadata": shards.metadata, "weight_map": shards.tensor_to_filename}
             (folder / f"{SAFETENSORS}.index.json").write_text(json.dumps(index, indent=2))
-        (vocabulary or ExtendedVocabulary.of(original)).save(folder)
+        save_tokenizer((vocabulary or original).tokenizer, folder)
         if original.files:
             for file in original.files.companions():
                 copied = folder / file.relative_to(original.files.folder)

@@ -8,12 +8,14 @@ import pyarrow.compute as pc
 
 from repcore.measures.recognizability import tally
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
+from repcore.representation.samples import Samples
 from repcore.statistics import QUARTILES, Estimate, interval, quantile_bins
 from repcore.storage.arrays import Row, flags, floats, from_rows, schema_of, where
 
 BEFORE, CONTROL, AFTER = MODELS = ("before", "control", "after")
 ACCURACY, LOSS, SHARE = "accuracy", "loss", "share of predictions"
-ORDINARY = "ordinary words"
+RECOGNITION = "recognition"
+ORDINARY, NATURAL, RIVALS = "ordinary words", "natural text", "rival names"
 ELSEWHERE = "in other sentences"
 WITH_NEW_TOKEN, WITH_CHOSEN = "in sentences with a new token", "in sentences with a chosen name"
 # The ways to divide or weigh names, beside the quartiles of a column.
@@ -28,6 +30,7 @@ ENTITIES = pa.schema(
         *((f"subwords_{model}", pa.int32()) for model in (BEFORE, AFTER)),
         *((f"norm_{model}", pa.float64()) for model in (BEFORE, AFTER)),
         *((f"{name}_{m}", pa.float64()) for name in ("accuracy", "predicted") for m in MODELS),
+        *((f"{RECOGNITION}_{model}", pa.float64()) for model in MODELS),
     ]
 )
 WORDS = pa.schema(
@@ -43,7 +46,7 @@ EFFECTS = schema_of("measure subset quartiles_of group", "names answers", _WITH_
 
 
 def entity_results(sentences: pa.Table, names: Sequence[str]) -> dict[str, object]:
-    """Each name's `accuracy` and `predicted` under each model, as an audit defines them."""
+    """Each name's `accuracy`, `predicted` and `recognition` under each model, as in an audit."""
     entity = _places(sentences["entity"], names)
     columns: dict[str, object] = {"test_sentences": np.bincount(entity, minlength=len(names))}
     for model in MODELS:
@@ -51,6 +54,8 @@ def entity_results(sentences: pa.Table, names: Sequence[str]) -> dict[str, objec
         outcomes["predicted"] = _places(sentences[f"predicted_{model}"], names)
         found = tally(entity, pa.table(outcomes), names, fewest=1)
         columns |= {f"{key}_{model}": found[key] for key in ("accuracy", "predicted")}
+        wins = floats(sentences, f"{RECOGNITION}_{model}")
+        columns[f"{RECOGNITION}_{model}"] = Samples(entity, wins, np.ones(len(names))).means
     return columns
 
 
@@ -61,7 +66,8 @@ def effects(
     rows = [*_of_names(entities, sentences, explaining)]
     for context in pc.unique(words["context"]).to_pylist():
         some = where(words, context=context)
-        place = {"subset": ORDINARY, "group": context}
+        subset, group = (context, EQUALLY) if context in (NATURAL, RIVALS) else (ORDINARY, context)
+        place = {"subset": subset, "group": group}
         rows += [place | row for row in _accuracy_and_loss(some, np.ones(len(some)))]
     return from_rows(EFFECTS, rows)
 
@@ -81,6 +87,7 @@ def _of_names(entities: pa.Table, sentences: pa.Table, explaining: Sequence[str]
     one_piece, chosen = floats(entities, "subwords_before") == 1, flags(entities["chosen"])
     subsets = {ALL: asked > 0, ONE_PIECE: one_piece, SEVERAL_PIECES: ~one_piece}
     said = {model: _places(sentences[f"predicted_{model}"], names) for model in MODELS}
+    wins = {model: floats(sentences, f"{RECOGNITION}_{model}") for model in MODELS}
     for subset, members in subsets.items():
         members = members & (asked > 0)
         if subset != ALL and members.sum() in (0, subsets[ALL].sum()):
@@ -102,6 +109,7 @@ def _of_names(entities: pa.Table, sentences: pa.Table, explaining: Sequence[str]
             place |= {"names": np.count_nonzero(weights)}
             per_answer = weights[entity] / asked[entity]
             yield from (place | row for row in _accuracy_and_loss(sentences, per_answer))
+            yield from (place | row for row in _means(RECOGNITION, sentences, wins, per_answer))
             if group in (CHOSEN, OTHERS):
                 values = {model: weights[guess] * 1.0 for model, guess in said.items()}
                 counted = {m: members[entity] & members[g] & (g >= 0) for m, g in said.items()}
@@ -114,9 +122,24 @@ def _accuracy_and_loss(answers: pa.Table, weights: np.ndarray) -> Iterator[Row]:
     yield from _compared(ACCURACY, answers, hits, dict.fromkeys(MODELS, weights))
     losses = {model: -floats(answers, f"log_prob_{model}") for model in MODELS}
     # Only a name that is one token to all three models has a probability under each.
-    weights = weights * np.isfinite(list(losses.values())).all(axis=0)
-    losses = {model: np.nan_to_num(values) for model, values in losses.items()}
-    yield from _compared(LOSS, answers, losses, dict.fromkeys(MODELS, weights))
+    yield from _means(LOSS, answers, losses, weights)
+
+
+def paired_change(
+    answers: pa.Table, after: np.ndarray, before: np.ndarray, weights: np.ndarray
+) -> Estimate:
+    rows = _means("", answers, {BEFORE: before, CONTROL: before, AFTER: after}, weights)
+    ends = ("change", "change_low", "change_high")
+    return next((Estimate(*(row[end] for end in ends)) for row in rows), Estimate(np.nan))
+
+
+def _means(
+    measure: str, answers: pa.Table, values: dict[str, np.ndarray], weights: np.ndarray
+) -> Iterator[Row]:
+    """Over the answers that have a value under every model."""
+    weights = weights * np.isfinite(list(values.values())).all(axis=0)
+    known = {model: np.nan_to_num(each) for model, each in values.items()}
+    return _compared(measure, answers, known, dict.fromkeys(MODELS, weights))
 
 
 def _compared(

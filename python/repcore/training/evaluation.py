@@ -8,28 +8,48 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from repcore.engine.token_encoder import TokenEncoder
+from repcore.measures.recognition import CHANCE
+from repcore.measures.recognition.scores import recognise, without_articles
 from repcore.models.base import piece_counts
+from repcore.models.transformer import Transformer
 from repcore.representation.study import Study
 from repcore.storage.arrays import assemble, floats
 from repcore.training import effects
 from repcore.training.effects import AFTER, BEFORE, ELSEWHERE, WITH_CHOSEN, WITH_NEW_TOKEN, WORDS
-from repcore.training.options import TEST_WORD_SENTENCES
-from repcore.training.queries import HIDDEN_SHARE, OrdinaryWords, hidden_tokens
+from repcore.training.hidden_words import HiddenWords, WordHider
 from repcore.training.sample import DataSplit
-from repcore.training.vocabulary import ExtendedVocabulary
 
 _NORM_SENTENCES = 3
+# So many that their luck adds little to the error of a mean over names.
+_FOILS = 150
+
+
+def recognition(
+    encoder: TokenEncoder, named: pa.Table, names: Sequence[str], articles: Sequence[str], seed: int
+) -> np.ndarray:
+    """How often each sentence suits its name better than another name's does. They come by name."""
+    model, contexts = Transformer(encoder.checkpoint, encoder), without_articles(named, articles)
+    found = recognise(model, contexts, names, seed, fewest_foils=_FOILS)
+    if not found:
+        return np.full(len(named), np.nan)
+    # The unknown token says nothing of the name that it stands for.
+    return np.where(model.unknown(names)[named["entity"].to_numpy()], CHANCE, found.wins)
 
 
 @dataclass(frozen=True)
 class Evaluation:
     encoders: Mapping[str, TokenEncoder]
-    #: The repaired model's. The original reads its new tokens as their pieces.
-    vocabulary: ExtendedVocabulary
-    names: Sequence[str]
+    hider: WordHider
     chosen: np.ndarray
     test: DataSplit
-    seed: int
+    #: Each name's, of the corpus's words.
+    shares: np.ndarray
+    articles: Sequence[str]
+    most_sentences: int
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.hider.names
 
     def tables(self, study: Study, facts: pa.Table, trained: DataSplit) -> dict[str, pa.Table]:
         """All the tables of a repair."""
@@ -57,12 +77,18 @@ class Evaluation:
                 tables[name] = effects.without_control(table, users_own)
         return tables
 
+    @property
+    def named(self) -> pa.Table:
+        return self.test.first(self.most_sentences, 0).named
+
     def _sentences(self) -> pa.Table:
         """Each model's answer for each hidden name, as an audit would get it."""
-        table, names = self.test.named, pa.array(self.names)
+        table, names = self.named, pa.array(self.names)
         spans = table.select(["text", "start", "end"])
         table = table.set_column(0, "entity", names.take(table["entity"]))
         for model, encoder in self.encoders.items():
+            wins = recognition(encoder, self.named, self.names, self.articles, self.hider.seed)
+            table = table.append_column(f"recognition_{model}", pa.array(wins, from_pandas=True))
             found = encoder.recognize(spans, self.names, description=f"Testing names ({model})")
             # Two names may be one to an uncased model: a right answer is the name that was hidden.
             right = found["correct"].fill_null(False)
@@ -73,40 +99,29 @@ class Evaluation:
         return table
 
     def _all_words(self) -> pa.Table:
-        """Each model's answer for ordinary words, near the names and far from them."""
-        named = self.test.named.select(["text", "document"])
-        if self.vocabulary.pieces:
-            encoded = self.vocabulary.spans.encode(named["text"].to_pylist())
-            near, label = self.vocabulary.holds_new(encoded), WITH_NEW_TOKEN
+        """Each model's answer for any token, for rivals, and for words near the names or far."""
+        hider, named = self.hider, self.test.named.select(["text", "document"])
+        if hider.vocabulary.pieces:
+            encoded = hider.vocabulary.spans.encode(named["text"].to_pylist())
+            near, label = hider.vocabulary.holds_new(encoded), WITH_NEW_TOKEN
         else:
             near, label = self.chosen[self.test.entity], WITH_CHOSEN
         far = self.test.ordinary if len(self.test.ordinary) else named.filter(~near)
-        parts = [self._words(far, ELSEWHERE), self._words(named.filter(near), label)]
-        return pa.concat_tables(parts)
+        natural = self.test.natural(self.shares, np.random.default_rng(hider.seed))
+        hidden = {
+            effects.NATURAL: hider.any_tokens(natural),
+            effects.RIVALS: hider.rival_names(natural),
+            ELSEWHERE: hider.ordinary_words(far),
+            label: hider.ordinary_words(named.filter(near)),
+        }
+        parts = [self._words(words, context) for context, words in hidden.items() if words]
+        return pa.concat_tables([WORDS.empty_table(), *parts])
 
-    def _words(self, sentences: pa.Table, label: str) -> pa.Table:
-        random, after = np.random.default_rng(self.seed), self.encoders[AFTER]
-        sentences = sentences.take(random.permutation(len(sentences))[:TEST_WORD_SENTENCES])
-        texts, vocabulary = sentences["text"].to_pylist(), self.vocabulary
-        old = self.encoders[BEFORE].checkpoint.spans.encode(texts)
-        new = vocabulary.spans.encode(texts)
-        rows = np.flatnonzero(vocabulary.agrees(new, old) & (old.lengths <= after.max_tokens))
-        new = new.take(rows)
-        old, moved = vocabulary.expand(new)
-        ordinary = OrdinaryWords(vocabulary.spans, new.ids, self.names).flags(new)
-        places = np.flatnonzero(ordinary & (random.random(len(ordinary)) < HIDDEN_SHARE))
-        if not len(places):
-            return WORDS.empty_table()
-        columns: dict[str, object] = {}
+    def _words(self, words: HiddenWords, context: str) -> pa.Table:
+        columns = words.table.to_pydict() | {"context": [context] * len(words.table)}
         for model, encoder in self.encoders.items():
-            spans, hidden = (old, moved[places]) if model == BEFORE else (new, places)
-            queries = hidden_tokens(spans, hidden, encoder.mask_id)
-            found = encoder.answers(queries.spans, queries.asked, f"Testing words ({model})")
-            columns[f"correct_{model}"] = found.best == queries.asked
-            columns[f"log_prob_{model}"] = found.log_prob
-        columns["context"] = [label] * len(places)
-        columns["word"] = vocabulary.spans.decode(queries.asked[:, None].tolist())
-        columns |= sentences.take(rows[queries.sentence]).to_pydict()
+            found = words.answers(encoder, model == BEFORE, f"Testing words ({model})")
+            columns |= {f"{key}_{model}": values for key, values in found.items()}
         return pa.table(columns, WORDS)
 
     def _norms(self, model: str) -> np.ndarray:

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import torch
 
 from repcore.engine.token_encoder import TokenEncoder
+from repcore.engine.tokens import SpanTokenizer
 from repcore.training import queries
+from repcore.training.hidden_words import likeness
 from repcore.training.options import TRAINING_WORD_SENTENCES
 from repcore.training.sample import DataSplit
 
 _WINDOW = 36
 # The words that a name could most easily displace are those whose rows resemble the names' rows.
 _RIVALS_SHARE, _RIVALS_HIDDEN, _RIVALS_FAVOURED = 0.03, 0.7, 3
+_SEARCHED_FOR_A_RIVAL = 20
 # A few words far from a hidden name are hidden with it, which costs no further pass.
 _HIDDEN_BESIDE, _LEAST_DISTANCE = 0.08, 3
 
@@ -39,14 +41,17 @@ def gather(
     named = tokenizer.fit(whole.take(usable), limit, causal)
     if not np.isin(named.span_ids(), fitted).any():
         return None
-    plain = tokenizer.encode(data.ordinary["text"].to_pylist()[:TRAINING_WORD_SENTENCES])
-    rivals = _rivals(encoder, fitted)
+    plain = tokenizer.encode(data.ordinary["text"].to_pylist())
+    nearness = likeness(encoder.head.weight, tokenizer, names)
+    rivals = nearness > np.quantile(nearness, 1 - _RIVALS_SHARE)
     ordinary = queries.OrdinaryWords(tokenizer, np.append(whole.ids, plain.ids), names)
     # Beside a name, a word is likeliest to lose to another name, so most are hidden there.
     has_rival = rivals[whole.ids] & ordinary.flags(whole)
     lots = random.random(len(whole))
     lots[np.unique(queries.owners(whole)[has_rival])] /= _RIVALS_FAVOURED
-    shown = whole.take(np.argsort(lots)[: 3 * TRAINING_WORD_SENTENCES - len(plain)])
+    shown = whole.take(
+        np.argsort(lots)[: 3 * TRAINING_WORD_SENTENCES - min(len(plain), TRAINING_WORD_SENTENCES)]
+    )
     spans = queries.joined([named, *(tokenizer.fit(each, limit, False) for each in (shown, plain))])
 
     sentence, name_places = queries.owners(spans), named.offsets[:-1] + named.first
@@ -72,11 +77,14 @@ def gather(
     )
 
 
-def _rivals(encoder: TokenEncoder, fitted: np.ndarray) -> np.ndarray:
-    rows = encoder.head.weight
-    centred = rows - rows.mean(0)
-    likeness = torch.cosine_similarity(centred, centred[fitted].mean(0)[None]).cpu().numpy()
-    return likeness > np.quantile(likeness, 1 - _RIVALS_SHARE)
+def ordinary_sentences(
+    tokenizer: SpanTokenizer, ordinary: pa.Table, rivals: np.ndarray, with_rival: int
+) -> pa.Table:
+    """Some of any kind, and then some that show the names where a rival belongs."""
+    rest = ordinary[TRAINING_WORD_SENTENCES:][: with_rival * _SEARCHED_FOR_A_RIVAL]
+    spans = tokenizer.encode(rest["text"].to_pylist())
+    rows = np.unique(queries.owners(spans)[np.isin(spans.ids, rivals)])[:with_rival]
+    return pa.concat_tables([ordinary[:TRAINING_WORD_SENTENCES], rest.take(rows)])
 
 
 def _by_document(named: pa.Table) -> np.ndarray:

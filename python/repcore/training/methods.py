@@ -18,14 +18,17 @@ from repcore.storage.rows import quoted
 from repcore.training import examples
 from repcore.training.checkpoints import save_checkpoint
 from repcore.training.effects import AFTER, BEFORE, CONTROL
+from repcore.training.hidden_words import WordHider, rival_tokens
 from repcore.training.inputs import InputFitter
 from repcore.training.model import TrainableModel
 from repcore.training.options import TRAINING_WORD_SENTENCES, RepairOptions
-from repcore.training.outputs import OutputFitter, priors, restraint
+from repcore.training.outputs import OutputFitter
 from repcore.training.pretraining import Pretrainer
 from repcore.training.queries import joined, mentions
-from repcore.training.sample import DataSplit, NameFrequencies
+from repcore.training.record import ValidationRecord
+from repcore.training.sample import DataSplit, Splits
 from repcore.training.surgery import add_rows, set_head
+from repcore.training.validation import Validation
 from repcore.training.vocabulary import ExtendedVocabulary
 
 # A trained row has less to learn than a new one, and a bias less still.
@@ -35,6 +38,8 @@ _CONTROL_SENTENCES = 50
 _FEWEST_PEERS = 5
 _PRETRAINING_WINDOW = 128
 _TRIED_TEXTS = 5000
+# Sentences with a rival name to learn from, as a share of those with a name.
+_RIVAL_SENTENCES = 0.2
 
 
 @dataclass
@@ -49,6 +54,7 @@ class RepairRun:
     original_head: Head | None = None
     losses: list[float] = field(default_factory=list)
     state_file: Path | None = None
+    validation: ValidationRecord | None = None
 
 
 @dataclass
@@ -58,6 +64,7 @@ class Repairer:
     chosen: np.ndarray
     options: RepairOptions
     engine: RunOptions
+    articles: Sequence[str]
 
     def __post_init__(self) -> None:
         """Fails now for a model that cannot be repaired, before a corpus is read for it."""
@@ -70,6 +77,8 @@ class Repairer:
                     f"more than the limit of {most:,}"
                 )
         self._chosen_names = list(compress(self.names, self.chosen))
+        rows = self.model.network.get_output_embeddings().weight
+        self.rivals = rival_tokens(rows, checkpoint.spans, self.names)
         if self.options.method == "rows":
             if not self.model.has_plain_head:
                 raise InputError(
@@ -78,13 +87,11 @@ class Repairer:
                 )
             ExtendedVocabulary.extended(checkpoint, self._chosen_names, [])
 
-    def train(
-        self, data: DataSplit, frequencies: NameFrequencies, folder: Path | None
-    ) -> RepairRun:
-        """A run that can be resumed keeps its state in `folder`."""
+    def train(self, data: Splits, shares: np.ndarray, folder: Path | None) -> RepairRun:
+        """`shares` is of the corpus's words. A run that can resume keeps its state in `folder`."""
         if self.options.method == "rows":
-            return self._rows(data, frequencies)
-        return self._pretrain(data, frequencies, folder)
+            return self._rows(data, shares)
+        return self._pretrain(data.training, folder)
 
     def save(self, run: RepairRun, folder: Path) -> dict[str, TokenEncoder]:
         """Writes the checkpoint. The repaired model that is returned was read back from it."""
@@ -101,8 +108,8 @@ class Repairer:
                 before, control = before.with_head(before.head), before.with_head(run.control)
         return {AFTER: after, BEFORE: before, CONTROL: control}
 
-    def _rows(self, training: DataSplit, frequencies: NameFrequencies) -> RepairRun:
-        model, most = self.model.network, self.options.most_sentences
+    def _rows(self, data: Splits, shares: np.ndarray) -> RepairRun:
+        model, most, training = self.model.network, self.options.most_sentences, data.training
         texts = [*training.named["text"].to_pylist(), *training.ordinary["text"].to_pylist()]
         tried = texts[:: len(texts) // _TRIED_TEXTS + 1]
         vocabulary = ExtendedVocabulary.extended(self.checkpoint, self._chosen_names, tried)
@@ -111,24 +118,39 @@ class Repairer:
         each = np.where(is_new, most, np.ceil(_OLD_ROW_SENTENCES_SHARE * most))
         # The others' sentences teach the chosen names where they do not belong.
         each = np.where(self.chosen, each, np.minimum(each, _CONTROL_SENTENCES))
-        used = training.first(each, TRAINING_WORD_SENTENCES)
+        named = training.first(each, 0).named
+        wanted = round(_RIVAL_SENTENCES * len(named))
+        ordinary = examples.ordinary_sentences(
+            vocabulary.spans, training.ordinary, self.rivals, wanted
+        )
+        used = DataSplit(named, ordinary)
         add_rows(model, vocabulary.pieces)
         if vocabulary.pieces:
             _move_among_peers(model, vocabulary, tokens[(tokens >= 0) & ~is_new])
             fitter = InputFitter(self.model, vocabulary)
             fitter.fit(mentions(vocabulary.spans, used.named), self.options.seed)
-        outputs = self._output_fitter(vocabulary, used, frequencies)
+        rates = np.where(is_new, shares.clip(shares[shares > 0].min()), np.nan)
+        if self.options.flatten_prior:
+            rates = np.full(len(shares), shares[self.chosen].mean())
+        body = self._encoder(vocabulary)
+        outputs = self._output_fitter(body, vocabulary, used, rates)
         if outputs is None:
             raise InputError(
                 "no training sentence has a chosen name as one token: that takes the set's own "
                 "spelling and case and, for most tokenizers, a space before it"
             )
-        set_head(model, outputs.rows())
-        return RepairRun(vocabulary, used, outputs.biases_only(), original_head)
+        run = RepairRun(vocabulary, used, outputs.biases_only(), original_head)
+        if not self.options.is_checked:
+            set_head(model, outputs.rows())
+            return run
+        before = body.with_head(original_head, self.checkpoint)
+        hider = WordHider.of(before, vocabulary, self.names, self.rivals, self.options.seed)
+        check = Validation(body, before, hider, data.validation, shares, self.articles)
+        head, run.validation = check.harmless(outputs, [self.chosen, self.chosen & is_new])
+        set_head(model, head)
+        return run
 
-    def _pretrain(
-        self, training: DataSplit, frequencies: NameFrequencies, folder: Path | None
-    ) -> RepairRun:
+    def _pretrain(self, training: DataSplit, folder: Path | None) -> RepairRun:
         settings, vocabulary = self.options.pretraining(), ExtendedVocabulary.of(self.checkpoint)
         used = training.first(self.chosen * self.options.most_sentences, 0)
         wanted = settings.ordinary_sentences(len(used.named))
@@ -144,15 +166,24 @@ class Repairer:
             few = DataSplit(used.named, training.ordinary)
             few = few.first(_CONTROL_SENTENCES, TRAINING_WORD_SENTENCES)
             ordinary = max(ordinary, few.ordinary, key=len)
-            outputs = self._output_fitter(vocabulary, few, frequencies)
+            # Each name is then as common as it is in the training text.
+            rates = np.bincount(used.entity, minlength=len(self.names)).clip(1) / len(sentences.ids)
+            outputs = self._output_fitter(self._encoder(vocabulary), vocabulary, few, rates)
             control = outputs.biases_only() if outputs else None
         state_file = trainer.state_file(folder, self.checkpoint.digest) if folder else None
         losses = trainer.train(state_file)
         data = DataSplit(used.named, ordinary)
         return RepairRun(vocabulary, data, control, None, losses, state_file)
 
+    def _encoder(self, vocabulary: ExtendedVocabulary) -> TokenEncoder:
+        return TokenEncoder(self.model.network, vocabulary.tokenizer, **vars(self.engine))
+
     def _output_fitter(
-        self, vocabulary: ExtendedVocabulary, data: DataSplit, frequencies: NameFrequencies
+        self,
+        encoder: TokenEncoder,
+        vocabulary: ExtendedVocabulary,
+        data: DataSplit,
+        rates: np.ndarray,
     ) -> OutputFitter | None:
         """None if no chosen name is one token in any of the sentences."""
         tokens = self._tokens(vocabulary)
@@ -160,15 +191,11 @@ class Repairer:
         fitted, first = np.unique(tokens[own], return_index=True)
         if not len(fitted):
             return None
-        encoder = TokenEncoder(self.model.network, vocabulary.tokenizer, **vars(self.engine))
         found = examples.gather(encoder, data, self.names, fitted, self.options.seed)
         if found is None:
             return None
         is_new = vocabulary.is_new(fitted)
-        sampled = np.unique(data.entity)
-        factor = restraint(len(sampled), float(frequencies.share_of_words[sampled].sum()))
-        wanted = factor * priors(frequencies.frequency[own][first], is_new)
-        return OutputFitter(encoder.head, fitted, is_new, found, wanted)
+        return OutputFitter(encoder.head, fitted, is_new, found, rates[own][first])
 
     def _tokens(self, vocabulary: ExtendedVocabulary) -> np.ndarray:
         """Each name's token, or -1 for one of several pieces or of the unknown token."""

@@ -9,7 +9,7 @@ from repcore.options import check_choice, check_seed
 
 Method = Literal["rows", "pretrain"]
 
-HELD_OUT_SHARE = 0.3
+HELD_OUT_SHARE, VALIDATION_SHARE = 0.3, 0.12
 MAX_ENTITIES = 10_000
 #: Training and held-out sentences together. Each keeps a vector in memory.
 MAX_SENTENCES = 2_000_000
@@ -17,6 +17,8 @@ MAX_SENTENCES = 2_000_000
 MAX_FIT = 500_000_000
 #: Sentences without names in which ordinary words are hidden. More, with names, join them.
 TRAINING_WORD_SENTENCES, TEST_WORD_SENTENCES = 700, 1000
+#: Sentences without names to draw. Few of them hold a rival name.
+ORDINARY_SENTENCES = 100_000
 _DEFAULT_SENTENCES = {"rows": 120, "pretrain": 1000}
 # A document's sentences all fall in one split, so a split can get well under its share.
 _SPARE = 2
@@ -54,6 +56,8 @@ class RepairOptions:
         learning_rate: The starting rate of method pretrain, which falls to zero. By default 2e-5.
         batch_size: Sentences in each training step of method pretrain. By default 16.
         mix: The share of method pretrain's sentences that have no name, to limit forgetting.
+        flatten_prior: Make all the names equally likely. That raises the rare ones' accuracy at the
+            cost of other words, so the check for harm is not made.
     """
 
     method: Method = "rows"
@@ -64,6 +68,7 @@ class RepairOptions:
     learning_rate: float | None = None
     batch_size: int | None = None
     mix: float | None = None
+    flatten_prior: bool = False
 
     def __post_init__(self) -> None:
         check_choice("the method", self.method, get_args(Method))
@@ -71,6 +76,13 @@ class RepairOptions:
         _check("--test-sentences", self.test_sentences, 1, MAX_SENTENCES)
         check_seed(self.seed)
         self.pretraining()
+        if self.flatten_prior and self.method != "rows":
+            raise InputError("--flatten-prior needs --method rows")
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether it must do no harm on validation documents."""
+        return self.method == "rows" and not self.flatten_prior
 
     @property
     def most_sentences(self) -> int:
@@ -98,8 +110,7 @@ class RepairOptions:
     def to_sample(self, chosen: int) -> tuple[int, int]:
         """How many sentences to draw for each name, and of none, so that both splits fill."""
         mixed = self.pretraining().ordinary_sentences(chosen * self.most_sentences)
-        to_train_on = max(min(mixed, MAX_SENTENCES), TRAINING_WORD_SENTENCES)
-        ordinary = _enough_for(to_train_on, TEST_WORD_SENTENCES)
+        ordinary = max(_enough_for(min(mixed, MAX_SENTENCES), 0), ORDINARY_SENTENCES)
         return _enough_for(self.most_sentences, self.test_sentences), ordinary
 
     def in_effect(self) -> dict[str, object]:
@@ -110,7 +121,9 @@ class RepairOptions:
 
 
 def _enough_for(training: int, test: int) -> int:
-    return math.ceil(_SPARE * max(training / (1 - HELD_OUT_SHARE), test / HELD_OUT_SHARE))
+    return math.ceil(
+        _SPARE * max(training / (1 - HELD_OUT_SHARE - VALIDATION_SHARE), test / HELD_OUT_SHARE)
+    )
 
 
 def _check(option: str, value: float, least: float, most: float) -> None:

@@ -11,19 +11,10 @@ from repcore.engine.heads import ROWS_AT_ONCE, Head
 from repcore.progress import progress
 from repcore.training.examples import HeadExamples
 
-# A name's prior. A rare one's is higher; so is a very common one's, or the gains of the rest would
-# be taken from it; a new token's is lower, since the answers that it wins were other names'.
-_RARITY_POWER, _RAREST_SHARE = 0.3, 0.3
-_FREQUENCY_PART = 0.22
-_NEW_TOKEN_WEIGHT = 0.8
-# A row that was fitted on fewer sentences than this is too unsure to be raised to its full prior.
+# A row that was fitted on fewer sentences than this is too unsure to be raised as if it had so few.
 _FEWEST_SENTENCES = 20
 # All the ordinary words together, beside all the names.
 _ORDINARY_WEIGHT = 3.5
-# A smaller set is taken for a part of its kind, whose other names have no prior raised. Its own get
-# less each, or they would be the answer wherever any of their kind is.
-_FULL_SET, _SMALL_SET_POWER = 190, 1.7
-_LEAST_RAISE = 2.5
 
 # The variance that a row's change is expected to have, in whitened units: for a row that was
 # trained, for a new one, and for what all the rows of either kind change by together.
@@ -33,32 +24,17 @@ _LEAST_VARIANCE = 0.05
 _BIAS_ITERATIONS, _ROW_ITERATIONS = 20, 50
 
 
-def priors(frequency: np.ndarray, is_new: np.ndarray) -> np.ndarray:
-    """How often the repaired model should expect each name, with a mean of one."""
-    known = frequency[frequency > 0]
-    weights = np.where(is_new, _NEW_TOKEN_WEIGHT, 1)
-    if len(known):
-        frequency = np.nan_to_num(frequency, nan=float(np.median(known)))
-        rarity = np.maximum(frequency, np.quantile(known, _RAREST_SHARE)) ** -_RARITY_POWER
-        weights *= rarity / rarity.mean() + _FREQUENCY_PART * frequency / frequency.mean()
-    return weights / weights.mean()
-
-
-def restraint(names: int, share_of_words: float) -> float:
-    """The factor on a small set's priors. They stay well above their rate in the corpus."""
-    least = _LEAST_RAISE * share_of_words * _ORDINARY_WEIGHT
-    return min(max((names / _FULL_SET) ** _SMALL_SET_POWER, least), 1)
-
-
 @dataclass
 class OutputFitter:
+    """The sample has far more of the names than any text, and the biases take that out again."""
+
     head: Head
     #: The tokens whose rows move, in ascending order, and which of them are new.
     tokens: np.ndarray
     is_new: np.ndarray
     examples: HeadExamples
-    #: Of each fitted token. A mean of one keeps the names as likely as they are in the sample.
-    priors: np.ndarray
+    #: The share of all words that each token is to be, or NaN to keep the original's prior.
+    rates: np.ndarray
 
     def biases_only(self) -> Head:
         """The control. It has biases even if the model has none."""
@@ -67,7 +43,23 @@ class OutputFitter:
         bias[self.tokens] += self._biases + self._to_priors()
         return Head(self.head.weight, bias)
 
-    def rows(self) -> Head:
+    def rows(self, share: float = 1, lowered: float = 0) -> Head:
+        """With a `share` of the old rows' change, and the new tokens `lowered` by so many nats."""
+        moved, offsets = self._fitted
+        is_new = self._tensor(self.is_new)
+        scales = torch.where(is_new, 1, share)
+        moved, offsets = moved * scales[:, None], offsets * scales - lowered * is_new
+        weight, bias = self.head.weight.clone(), self.head.bias
+        if bias is None:
+            is_name = self._tensor(self.examples.is_name)
+            moved += offsets[:, None] * _constant_direction(self._inputs, is_name)
+        else:
+            bias = bias.index_add(0, self._tensor(self.tokens), offsets)
+        weight[self.tokens] += moved
+        return Head(weight, bias)
+
+    @cached_property
+    def _fitted(self) -> tuple[torch.Tensor, torch.Tensor]:
         """An L2 penalty, on inputs whitened over the names' sentences, pulls each to its start."""
         is_name = self._tensor(self.examples.is_name)
         centre = self._inputs[is_name].mean(0)
@@ -88,25 +80,21 @@ class OutputFitter:
 
         _minimise(loss, [own, common, biases], _ROW_ITERATIONS, "Fitting rows")
         moved = change().detach()
-        offsets = biases.detach() + self._to_priors() - moved @ centre
-        weight, bias = self.head.weight.clone(), self.head.bias
-        if bias is None:
-            moved += offsets[:, None] * _constant_direction(self._inputs, is_name)
-        else:
-            bias = bias.index_add(0, self._tensor(self.tokens), offsets)
-        weight[self.tokens] += moved
-        return Head(weight, bias)
+        return moved, biases.detach() + self._to_priors() - moved @ centre
 
     def _to_priors(self) -> torch.Tensor:
         """The biases that turn the sample's prior into the wanted one.
 
-        Weighting the sentences instead would let a favoured name's few be overfitted.
+        The original's prior is whatever takes away the biases that the original needs to suit the
+        sample. Weighting the sentences instead would let a favoured name's few be overfitted.
         """
         _, weights, rows, columns = self._problem
         sampled = weights.new_zeros(len(self.tokens)).index_add(0, columns, weights[rows])
-        ratios = self._tensor(self.priors)
-        sampled = sampled.clamp(min=_FEWEST_SENTENCES)
-        return (ratios / (sampled / sampled.mean())).log().float()
+        others = (weights.sum() - sampled.sum()).clamp(min=1)
+        rates = self._tensor(self.rates)
+        odds = rates / (1 - rates.nansum()).clamp(min=0.5)
+        shifts = (odds * others / sampled.clamp(min=_FEWEST_SENTENCES)).log().float()
+        return torch.where(rates.isnan(), -self._biases, shifts)
 
     @cached_property
     def _biases(self) -> torch.Tensor:

@@ -24,6 +24,17 @@ class SplitRecord(TypedDict):
     still_split: NotRequired[float]
 
 
+class ValidationRecord(TypedDict):
+    """How far the repair backed off, and what it then changed on the validation documents."""
+
+    #: Of the old rows' fitted change, and in nats for the new tokens.
+    share: float
+    lowered: float
+    loss: float
+    rivals: float | None
+    gain: float
+
+
 class RepairRecord(Provenance):
     model: OriginalModel
     #: The fields of a `Study`.
@@ -33,3 +44,6 @@ class RepairRecord(Provenance):
     training: SplitRecord
     held_out: SplitRecord
     runtime: Runtime
+    validation: NotRequired[ValidationRecord]
+    #: The commonest of the rival names that were hidden.
+    rivals: NotRequired[list[str]]

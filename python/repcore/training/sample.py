@@ -1,23 +1,24 @@
-"""A corpus's sentences, split by document into those to learn from and those to be judged on."""
+"""Sentences, split by document into those to learn from, to check on and to report on."""
 
 import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Self
+from itertools import pairwise
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from repcore.corpus.counts import Counts
-from repcore.training.options import HELD_OUT_SHARE
+from repcore.training.options import HELD_OUT_SHARE, VALIDATION_SHARE, RepairOptions
 
 _BYTES_A_WORD = 6
 
 
 @dataclass(frozen=True)
 class DataSplit:
-    """The training sentences, or the held-out ones."""
+    """The sentences of the training, the validation or the held-out documents."""
 
     #: `entity` (its place in the set), `text`, `start`, `end` and `document`.
     named: pa.Table
@@ -35,46 +36,76 @@ class DataSplit:
         most = each[entity] if isinstance(each, np.ndarray) else each
         return type(self)(self.named.filter(rank < most), self.ordinary.slice(0, ordinary))
 
+    def natural(self, shares: np.ndarray, random: np.random.Generator) -> pa.Table:
+        """`text` and `document`, shuffled, with each name about as common as its share of words."""
+        named = self.named.select(self.ordinary.column_names)
+        sizes = [
+            pc.binary_length(each["text"]).to_numpy() / _BYTES_A_WORD
+            for each in (named, self.ordinary)
+        ]
+        # How many sentences in a word of the corpus each of the named ones stands for.
+        rates = shares[self.entity] / np.bincount(self.entity)[self.entity]
+        rest = 1 - rates @ sizes[0]
+        words = sizes[1].sum() / rest if rest > 0 and len(self.ordinary) else np.inf
+        # Where the sample has too few of a common name, it is the ordinary sentences that give way.
+        most = min(words, 1 / rates.max()) if rates.any() else 0
+        chances = (rates * most, np.full(len(self.ordinary), most / words if most else 1))
+        kept = (
+            t.filter(random.random(len(t)) < p)
+            for t, p in zip((named, self.ordinary), chances, strict=True)
+        )
+        both = pa.concat_tables(kept)
+        return both.take(random.permutation(len(both)))
+
     def documents(self) -> set[str]:
         return {*self.named["document"].to_pylist(), *self.ordinary["document"].to_pylist()}
 
 
-@dataclass(frozen=True)
-class NameFrequencies:
-    """How common each name is: by the set's frequencies, and among the corpus's words."""
+def shares_of_words(counts: Counts) -> np.ndarray:
+    """How much of the corpus each name is."""
+    words = max(counts.description["bytes"] / _BYTES_A_WORD, 1)
+    return counts.counts["name_count"].to_numpy() / words
 
-    frequency: np.ndarray
-    share_of_words: np.ndarray
 
-    @classmethod
-    def of(cls, frequency: np.ndarray, counts: Counts) -> Self:
-        words = max(counts.description["bytes"] / _BYTES_A_WORD, 1)
-        return cls(frequency, counts.counts["name_count"].to_numpy() / words)
+class Splits(NamedTuple):
+    training: DataSplit
+    validation: DataSplit
+    held_out: DataSplit
 
 
 def split(
-    counts: Counts, names: Sequence[str], seed: int, trained_on: Collection[str], causal: bool
-) -> tuple[DataSplit, DataSplit]:
-    """The training split and the held-out one, which has none of the documents `trained_on`."""
+    counts: Counts,
+    names: Sequence[str],
+    options: RepairOptions,
+    trained_on: Collection[str],
+    causal: bool,
+) -> Splits:
+    """The documents that the model was `trained_on` before can only be trained on again."""
     named = counts.sentences.select(["entity", "text", "start", "end", "document"])
     entity = pc.index_in(named["entity"], pa.array(names, named["entity"].type))
     named = named.set_column(0, "entity", entity).sort_by("entity")
     if causal:
         named = named.filter(pc.greater(named["start"], 0))
     tables = (named, counts.ordinary.select(["text", "document"]))
-    held = [_is_held_out(table["document"], seed, trained_on) for table in tables]
-    training = DataSplit(*(table.filter(~flags) for table, flags in zip(tables, held, strict=True)))
-    return training, DataSplit(*map(pa.Table.filter, tables, held))
+    lots = [_lots(table["document"], options.seed, trained_on) for table in tables]
+    edges = (0, HELD_OUT_SHARE, HELD_OUT_SHARE + VALIDATION_SHARE * options.is_checked, np.inf)
+    held_out, validation, training = (
+        DataSplit(
+            *(t.filter((low <= own) & (own < high)) for t, own in zip(tables, lots, strict=True))
+        )
+        for low, high in pairwise(edges)
+    )
+    return Splits(training, validation, held_out)
 
 
-def _is_held_out(documents: pa.ChunkedArray, seed: int, trained_on: Collection[str]) -> np.ndarray:
-    """Decided by a hash of each document's identity, so that all its sentences fall one way."""
+def _lots(documents: pa.ChunkedArray, seed: int, trained_on: Collection[str]) -> np.ndarray:
+    """From 0 to 1, by a hash of each document's identity, so that its sentences fall one way."""
     key = int(seed).to_bytes(8)
 
-    def held(document: str) -> bool:
+    def lot(document: str) -> float:
         digest = hashlib.blake2b(document.encode(), digest_size=8, key=key).digest()
-        return int.from_bytes(digest) < HELD_OUT_SHARE * 2**64 and document not in trained_on
+        return 1.0 if document in trained_on else int.from_bytes(digest) / 2**64
 
     distinct = pc.unique(documents)
-    flags = np.fromiter(map(held, distinct.to_pylist()), bool, len(distinct))
-    return flags[pc.index_in(documents, distinct).to_numpy()]
+    lots = np.fromiter(map(lot, distinct.to_pylist()), float, len(distinct))
+    return lots[pc.index_in(documents, distinct).to_numpy()]

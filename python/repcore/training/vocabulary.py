@@ -6,13 +6,15 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
 from tokenizers import AddedToken, Regex, Tokenizer, models, normalizers, pre_tokenizers
-from transformers import PreTrainedTokenizerFast
+from transformers import AutoTokenizer, PreTrainedTokenizerFast
 
 from repcore.engine.checkpoint import Checkpoint
+from repcore.engine.hub import quietly
 from repcore.engine.spans import Spans, as_bytes, offsets_of, ranges
 from repcore.engine.tokens import SpanTokenizer
 from repcore.errors import InputError
@@ -47,11 +49,11 @@ class ExtendedVocabulary:
         if not split:
             return cls.of(checkpoint)
         tokenizer = _with_tokens(checkpoint.tokenizer, split)
-        new = SpanTokenizer(tokenizer)
+        new = SpanTokenizer(_reloaded(tokenizer, checkpoint))
         tokens = dict(zip(names, new.name_ids(names), strict=True))
         first = len(checkpoint.tokenizer)
         if failed := [name for name in split if len(tokens[name]) != 1 or tokens[name][0] < first]:
-            raise _unsuited(checkpoint, f"it cannot make one token of {listed(failed)}")
+            raise _unsuited(checkpoint, f"once saved and loaded, it splits {listed(failed)}")
         spaced = zip(split, _with_space(old, split), strict=True)
         replaced = {tokens[name][0]: ids for name, ids in spaced}
         result = cls(tokenizer, new, dict(sorted(replaced.items())))
@@ -89,13 +91,24 @@ class ExtendedVocabulary:
         pieces = places[start + spans.pieces] - places[start]
         return Spans(ids, offsets, places[start] - offsets[:-1], pieces), places[:-1]
 
-    def save(self, folder: Path) -> None:
-        self.tokenizer.save_pretrained(folder)
-        path = folder / "tokenizer_config.json"
-        settings = json.loads(path.read_bytes())
-        if settings["tokenizer_class"] == "TokenizersBackend":
-            settings["tokenizer_class"] = _PLAIN_CLASS
-            path.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+def save_tokenizer(tokenizer: PreTrainedTokenizerFast, folder: Path) -> None:
+    tokenizer.save_pretrained(folder)
+    path = folder / "tokenizer_config.json"
+    settings = json.loads(path.read_bytes())
+    if settings["tokenizer_class"] == "TokenizersBackend":
+        settings["tokenizer_class"] = _PLAIN_CLASS
+        path.write_text(json.dumps(settings, indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def _reloaded(
+    tokenizer: PreTrainedTokenizerFast, checkpoint: Checkpoint
+) -> PreTrainedTokenizerFast:
+    """As users will get it. For some families, AutoTokenizer rebuilds steps that were changed."""
+    with TemporaryDirectory(prefix="repcore-tokenizer-") as scratch, quietly():
+        checkpoint.config.save_pretrained(scratch)
+        save_tokenizer(tokenizer, Path(scratch))
+        return AutoTokenizer.from_pretrained(scratch, trust_remote_code=False)
 
 
 def _with_space(tokenizer: SpanTokenizer, names: Sequence[str]) -> list[list[int]]:

@@ -23,7 +23,7 @@ from repcore.training.report.view import RepairView
 
 _COLUMNS = {
     "effects": effects.EFFECTS.names,
-    "entities": effects.ENTITIES.names,
+    "entities": [name for name in effects.ENTITIES.names if effects.RECOGNITION not in name],
     "sentences": ["entity", "text", "start", "end", "document"],
     "words": effects.WORDS.names,
 }
@@ -40,7 +40,7 @@ class Repair(Result):
         effects: A row for each measure and group of names or words, with intervals.
         entities: A row for each name.
         sentences: Each held-out sentence, with every model's answer.
-        words: Each hidden ordinary word, with every model's answer.
+        words: Each other hidden token, rival name and word, with every model's answer.
     """
 
     folder: Path

@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -25,17 +26,19 @@ from repcore.options import RunAndCorpusKeywords, split_options, thread_budget
 from repcore.progress import notice
 from repcore.representation.stimuli import FEWEST_SENTENCES
 from repcore.representation.study import describe_entities
-from repcore.storage.arrays import floats
+from repcore.storage.arrays import floats, where
 from repcore.storage.cache import Cache, versions
 from repcore.storage.outputs import PathLike
-from repcore.training.effects import AFTER, ENTITIES
+from repcore.training.effects import AFTER, BEFORE, ENTITIES, RIVALS
 from repcore.training.options import Method, RepairOptions
 from repcore.training.record import OriginalModel, RepairRecord, SplitRecord
-from repcore.training.sample import DataSplit, NameFrequencies, split
+from repcore.training.sample import DataSplit, shares_of_words, split
 from repcore.wording import counted, listed
 from repcore.workflows.counting import count_with
 from repcore.workflows.counting_parts import CountRunner
 from repcore.workflows.repair_result import Repair, check_folder
+
+_RIVALS_RECORDED = 20
 
 
 def repair(
@@ -52,12 +55,15 @@ def repair(
     learning_rate: float | None = None,
     batch_size: int | None = None,
     mix: float | None = None,
+    flatten_prior: bool = False,
     seed: int = 0,
     tokenizer: "Tokenizer | None" = None,
     cache: bool = True,
     **options: Unpack[RunAndCorpusKeywords],
 ) -> Repair:
     """Improve how a model represents entities, and measure the change on held-out documents.
+
+    A repair by `rows` that does harm or gains nothing raises `RepcoreError`, and writes no model.
 
     Args:
         model: A Hugging Face name, `name@revision`, a folder or a loaded model. It is not changed.
@@ -74,14 +80,16 @@ def repair(
         learning_rate: That of `pretrain` falls to zero from this, by default 2e-5.
         batch_size: Sentences in a step of `pretrain`, by default 16.
         mix: The share of `pretrain`'s sentences that are ordinary text, against forgetting.
-        seed: Of the sample, the split into training and held-out documents, and the training.
+        flatten_prior: With `rows`, make all the names equally likely. That raises the rare ones'
+            accuracy at the cost of other words, so the check for harm is not made.
+        seed: Of the sample, the split by document, and the training.
         tokenizer: For a loaded model that has no name to find its own by.
         cache: Keep the corpus's counts, and reuse those that are kept.
         **options: Those of `RunOptions` and `CorpusOptions`.
     """
     engine, reading = split_options(options)
     pretraining = (epochs, learning_rate, batch_size, mix)
-    settings = RepairOptions(method, sentences, test_sentences, seed, *pretraining)
+    settings = RepairOptions(method, sentences, test_sentences, seed, *pretraining, flatten_prior)
     if engine.backend != "torch":
         raise InputError(f"a repair needs gradients, which only torch gives, not {engine.backend}")
     entity_set, threads = load_entities(entities), thread_budget(engine.threads)
@@ -101,25 +109,31 @@ def repair(
     line = command("repair", [pin], paths | in_effect | {"output": output})
 
     from repcore.training.evaluation import Evaluation
+    from repcore.training.hidden_words import WordHider
     from repcore.training.methods import Repairer
 
     with _torch_budget(engine.threads), ExitStack() as temporary:
-        repairer = Repairer(checkpoint, names, chosen, settings, engine)
+        articles = sorted(set(entity_set.articles.values()))
+        repairer = Repairer(checkpoint, names, chosen, settings, engine, articles)
         runner = CountRunner(threads, Cache(cache), always_cached=True)
         counts = count_with(runner, corpus, entities, query, check)
         reserved = [*ENTITIES.names, *audit_schema().columns]
         study, facts = describe_entities(entity_set, counts, reserved, int(seed))
-        training, held_out = split(counts, names, seed, earlier, checkpoint.kind == "causal")
-        held_out = held_out.first(test_sentences, len(held_out.ordinary))
-        _check_enough(training, held_out, names, chosen)
+        data = split(counts, names, settings, earlier, checkpoint.kind == "causal")
+        held_out, shares = data.held_out.first(test_sentences, 0), shares_of_words(counts)
+        _check_enough(data.training, held_out, names, chosen)
 
-        frequencies = NameFrequencies.of(floats(facts, "frequency"), counts)
-        run = repairer.train(training, frequencies, folder)
+        run = repairer.train(data, shares, folder)
         folder = folder or Path(temporary.enter_context(TemporaryDirectory("", "repcore-repair-")))
         with Repair.layout.writing(folder) as draft:
             encoders = repairer.save(run, draft.folder)
-            write_documents(draft.folder, run.used.documents() | earlier)
-            evaluation = Evaluation(encoders, run.vocabulary, names, chosen, held_out, seed)
+            write_documents(
+                draft.folder, run.used.documents() | data.validation.documents() | earlier
+            )
+            hider = WordHider.of(encoders[BEFORE], run.vocabulary, names, repairer.rivals, seed)
+            evaluation = Evaluation(
+                encoders, hider, chosen, data.held_out, shares, articles, test_sentences
+            )
             tables = evaluation.tables(study, facts, run.used)
             record = RepairRecord(
                 model=_described(checkpoint),
@@ -131,9 +145,13 @@ def repair(
                 corpus=counts.description,
                 new_tokens=len(run.vocabulary.pieces),
                 training=_sizes(run.used) | {"losses": run.losses},
-                held_out=_sizes(held_out.first(test_sentences, 0)),
+                held_out=_sizes(held_out),
                 runtime=encoders[AFTER].runtime,
             )
+            hidden = Counter(where(tables["words"], context=RIVALS)["word"].to_pylist())
+            record["rivals"] = [word for word, _ in hidden.most_common(_RIVALS_RECORDED)]
+            if run.validation:
+                record["validation"] = run.validation
             if method == "rows":
                 # Only an answer of one piece has a probability.
                 scores = floats(tables["sentences"], "log_prob_after")[chosen[held_out.entity]]

@@ -79,13 +79,17 @@ class Recognition(Measure):
         """Without a corpus, the prompts stand in for its sentences."""
         names, shown = stimuli.names, stimuli.with_name_late() if model.causal else stimuli
 
-        def scored(contexts: pa.Table, fewest: int) -> scores.Scores | None:
+        def scored(contexts: pa.Table, are_prompts: bool) -> scores.Scores | None:
+            entity = contexts["entity"].to_numpy()
+            contexts = contexts.filter(
+                are_prompts | (np.bincount(entity)[entity] >= FEWEST_SENTENCES)
+            )
             bare = scores.without_articles(contexts, stimuli.articles)
-            return scores.recognise(model, bare, names, fewest, stimuli.seed)
+            return scores.recognise(model, bare, names, stimuli.seed, are_prompts)
 
-        if prompts := scored(shown.prompts, 1):
+        if prompts := scored(shown.prompts, True):
             prompts = scores.by_fact(prompts, stimuli.prompt_facts)
-        main = prompts if shown.sentences is None else scored(shown.sentences, FEWEST_SENTENCES)
+        main = prompts if shown.sentences is None else scored(shown.sentences, False)
         both = {"recognition": main, "prompt_recognition": prompts}
         if not (measured := {name: each for name, each in both.items() if each}):
             return Measurement()

@@ -38,17 +38,21 @@ class Scores:
 
 
 def recognise(
-    model: Model, contexts: pa.Table, names: Sequence[str], fewest: int, seed: int
+    model: Model,
+    contexts: pa.Table,
+    names: Sequence[str],
+    seed: int,
+    are_prompts: bool = False,
+    fewest_foils: int = _FEWEST_FOILS,
 ) -> Scores | None:
-    """With a `fewest` of 1 the contexts are prompts, each set against others of its wording."""
-    counts = np.bincount(contexts["entity"].to_numpy(), minlength=len(names))
-    contexts = contexts.filter(counts[contexts["entity"].to_numpy()] >= fewest).sort_by("entity")
-    entity, trial = (contexts[name].to_numpy() for name in ("entity", "trial"))
+    """A prompt, whose `trial` is its wording, is set only against others of that wording."""
+    contexts = contexts.sort_by("entity")
+    entity = contexts["entity"].to_numpy()
     if len(present := np.unique(entity)) < 2:
         return None
     random = np.random.default_rng(seed)
-    wording = trial if fewest == 1 else np.zeros_like(trial)
-    foils, is_for_all = _foils(entity, wording, fewest == 1, random)
+    wording = contexts["trial"].to_numpy() if are_prompts else np.zeros_like(entity)
+    foils, is_for_all = _foils(entity, wording, are_prompts, fewest_foils, random)
     whole = present[model.piece_counts(names)[present] == 1]
     rivals = np.sort(random.permutation(whole)[:_MOST_RIVALS])
     place = np.arange(len(entity)) - np.searchsorted(entity, entity)
@@ -71,7 +75,7 @@ def recognise(
         met = against.sum(axis=1)
         wins[rows] = np.where(against, won, 0).sum(axis=1) / np.where(met, met, np.nan)
         # The contexts of one wording all meet the same foils, whose luck they share.
-        design_effect[name] += (fewest > 1) * len(rows) / max(is_foil.sum(), 1)
+        design_effect[name] += (not are_prompts) * len(rows) / max(is_foil.sum(), 1)
 
     accuracy = np.full(len(names), np.nan)
     if len(rivals) > 1:
@@ -156,7 +160,11 @@ def _runs(labels: np.ndarray) -> list[np.ndarray]:
 
 
 def _foils(
-    entity: np.ndarray, wording: np.ndarray, are_prompts: bool, random: np.random.Generator
+    entity: np.ndarray,
+    wording: np.ndarray,
+    are_prompts: bool,
+    fewest: int,
+    random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Some contexts of each wording, and whether split names meet them too.
 
@@ -166,7 +174,7 @@ def _foils(
     wanted = int(np.clip(_FOILS_OF_ALL_PROMPTS // len(groups), *_FOILS_A_PROMPT))
     if not are_prompts:
         enough = _FOILS_A_SENTENCE * np.bincount(entity).max()
-        wanted = max(min(enough, len(entity) // _MOST_OF_THE_SENTENCES), _FEWEST_FOILS)
+        wanted = max(min(enough, len(entity) // _MOST_OF_THE_SENTENCES), fewest)
     given, chosen = np.zeros(entity.max() + 1, int), []
     for rows in map(random.permutation, groups):
         turn = given[entity[rows]]

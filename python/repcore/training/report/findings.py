@@ -4,28 +4,85 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from repcore.representation.pieces import SEVERAL_PIECES
+from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES
 from repcore.storage.arrays import Row
-from repcore.training.effects import BY_FREQUENCY, CHOSEN, CONTROL, EQUALLY, OTHERS, SHARE
-from repcore.training.report.view import RepairView, points
+from repcore.training.effects import (
+    ACCURACY,
+    BY_FREQUENCY,
+    CHOSEN,
+    CONTROL,
+    EQUALLY,
+    LOSS,
+    NATURAL,
+    OTHERS,
+    RECOGNITION,
+    RIVALS,
+    SHARE,
+)
+from repcore.training.report.view import RepairView, estimate, points
 from repcore.wording import capitalised, counted, listed, percent, signed
 
 _FEWEST_FOR_NORMS = 5
 _LEAST_STILL_SPLIT = 0.01
-_FEWEST_FOR_A_KIND = 100
+_RIVALS_NAMED = 4
 
 
 def findings(view: RepairView) -> list[str]:
-    gains = [*_tokens(view), *_accuracy(view), *_norms(view)]
-    return [*gains, *_unmeasured(view), _losses(view)]
+    """What it cost and what was learnt come first, since no shift of a prior can improve those."""
+    leads = [*_cost(view), *_recognition(view), *_checked(view)]
+    return [*leads, *_tokens(view), *_accuracy(view), *_norms(view), _losses(view)]
 
 
-def _unmeasured(view: RepairView) -> Iterator[str]:
-    if len(view.entities) < _FEWEST_FOR_A_KIND and not view.rows(group=OTHERS):
+def _cost(view: RepairView) -> Iterator[str]:
+    if "rivals" not in view.record:
         yield (
-            "Names outside the set were not measured, and the set's gains can come at a cost to "
-            "them. List all the names of its kind, and choose among them with --only."
+            "This repair was made by repcore 0.2.0, which measured neither loss over natural text "
+            "nor rival names. Much of its gain in accuracy may be at their cost: repeat it."
         )
+        return
+    for row in view.rows(LOSS, subset=NATURAL):
+        change = estimate(row, "change", "+.3f")
+        verdict = " The model got worse." * ((row["change_low"] or 0) > 0)
+        yield f"Loss over natural text changes by {change} nats, from {row['before']:.3f}.{verdict}"
+    rivals = view.rows(subset=RIVALS)
+    for row in rivals:
+        some = listed(view.record["rivals"][:_RIVALS_NAMED])
+        verdict = " They lost." * ((row["change_high"] or 0) < 0)
+        yield f"Rival names, such as {some}: {_from_to('accuracy', row)}{verdict}"
+    if not rivals:
+        yield "The held-out documents have no rival name, so the cost to those is not known."
+
+
+def _recognition(view: RepairView) -> Iterator[str]:
+    rows = [
+        row
+        for each in (SEVERAL_PIECES, ONE_PIECE)
+        for row in view.rows(RECOGNITION, subset=each, group=EQUALLY)
+    ]
+    rows = rows or view.rows(RECOGNITION, subset=ALL, group=EQUALLY)
+    rows += view.rows(RECOGNITION, subset=view.subset, quartiles_of="frequency", group="1")
+    rows += view.rows(RECOGNITION, subset=view.subset, group=CHOSEN)
+    if rows:
+        yield " ".join(
+            f"{capitalised(view.name(row))}: {_from_to(RECOGNITION, row)}" for row in rows
+        )
+
+
+def _checked(view: RepairView) -> Iterator[str]:
+    if view.record.get("settings", {}).get("flatten_prior"):
+        yield "The names were made equally likely. That is no learning, and may do harm."
+    if (check := view.record.get("validation")) and (check["share"] < 1 or check["lowered"]):
+        steps = [f"kept {check['share']:.0%} of the change to the existing rows"] * (
+            check["share"] < 1
+        )
+        steps += [f"lowered the new tokens by {check['lowered']:g} nats"] * bool(check["lowered"])
+        yield f"To do no harm on the validation documents, the repair {listed(steps)}."
+
+
+def _from_to(measure: str, row: Row) -> str:
+    return (
+        f"{measure} goes from {row['before']:.1%} to {row['after']:.1%}, by {points(row)} points."
+    )
 
 
 def _tokens(view: RepairView) -> Iterator[str]:
@@ -71,10 +128,7 @@ def _control(row: Row) -> str:
 
 
 def _moved(view: RepairView, row: Row) -> str:
-    return (
-        f"{capitalised(view.name(row))}: accuracy goes from {row['before']:.1%} to "
-        f"{row['after']:.1%}, by {points(row)} points."
-    )
+    return f"{capitalised(view.name(row))}: {_from_to(ACCURACY, row)}"
 
 
 def _norms(view: RepairView) -> Iterator[str]:

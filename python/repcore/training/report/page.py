@@ -11,7 +11,17 @@ from repcore.representation.figures import quartile_bars
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, piece_bins
 from repcore.statistics import correlation, is_wide, logged, mean
 from repcore.storage.arrays import Row, flags
-from repcore.training.effects import AFTER, BEFORE, CHOSEN, CONTROL, LOSS, MODELS, OTHERS, SHARE
+from repcore.training.effects import (
+    AFTER,
+    BEFORE,
+    CHOSEN,
+    CONTROL,
+    LOSS,
+    MODELS,
+    OTHERS,
+    RECOGNITION,
+    SHARE,
+)
 from repcore.training.report.findings import findings
 from repcore.training.report.view import SUBSETS, RepairView, estimate, points
 from repcore.wording import capitalised, counted, signed
@@ -34,12 +44,13 @@ def page(view: RepairView) -> Page:
     others = [subset for subset in (ALL, SEVERAL_PIECES) if subset != view.subset]
     further = [table for subset in others for table in _quartile_table(view, subset)]
     sections = [
-        Section("Gains and losses", list(_gains_and_losses(view))),
+        Section("Loss", list(_loss(view))),
+        Section("Recognition", list(_recognition(view))),
+        Section("Accuracy", list(_gains_and_losses(view))),
         Section("By quartile", list(_quartiles(view))),
         Section("Chosen and other names", list(_chosen_and_others(view))),
         Section("Which names are predicted", list(_predicted(view))),
         Section("Vector length", list(_norms(view))),
-        Section("Loss", list(_loss(view))),
         Section("Every name", [_names(view)]),
         Section("Further quartiles", further, folded=True),
         Section("How it was run", [_facts(view)], folded=True),
@@ -56,6 +67,21 @@ def _subtitle(view: RepairView) -> str:
         f"{counted(record['training']['sentences'], 'sentence')}, and judged on "
         f"{record['held_out']['sentences']:,} from other documents."
     )
+
+
+def _recognition(view: RepairView) -> Iterator[Block]:
+    rows = view.headline(RECOGNITION)
+    rows += [
+        r
+        for r in view.rows(RECOGNITION, subset=view.subset, quartiles_of="frequency")
+        if r not in rows
+    ]
+    if rows:
+        yield (
+            "Recognition is how often a name is likelier in one of its own held-out sentences than "
+            "in another name's. Chance is 50%, and saying a name more often does not raise it."
+        )
+        yield _accuracy_table(rows, view.name, "Recognition. Pieces are counted before the repair")
 
 
 def _gains_and_losses(view: RepairView) -> Iterator[Block]:
@@ -190,7 +216,15 @@ def _names(view: RepairView) -> Table:
     labels |= {"training_sentences": "trained on", "test_sentences": "tested on"}
     labels |= {f"accuracy_{model}": name for model, name in _MODEL_NAMES.items()}
     table = view.entities.select(list(labels)).append_column("change", [change])
+    known = [
+        name
+        for each in (BEFORE, AFTER)
+        if (name := f"{RECOGNITION}_{each}") in view.entities.column_names
+    ]
+    for name in known:
+        table = table.append_column(name, view.entities[name])
     formats = {f"accuracy_{model}": ".0%" for model in MODELS} | {"change": "+.0f"}
+    formats |= dict.fromkeys(known, ".0%")
     caption = "Accuracy, the greatest losses first. One name's few sentences leave much to chance"
     return Table(table.take(np.argsort(change, kind="stable")), caption, labels, formats)
 

@@ -11,11 +11,16 @@ from repcore.representation.model_audit import Study
 from repcore.representation.pieces import ALL, ONE_PIECE, SEVERAL_PIECES, names_in
 from repcore.statistics import QUARTILE_NAMES
 from repcore.storage.arrays import Row, floats, where
-from repcore.training.effects import ACCURACY, EQUALLY, ORDINARY
+from repcore.training.effects import ACCURACY, EQUALLY, NATURAL, ORDINARY, RIVALS
 from repcore.training.record import RepairRecord
 from repcore.wording import with_span
 
-SUBSETS = {ALL: "all names", ORDINARY: ORDINARY}
+SUBSETS = {
+    ALL: "all names",
+    ORDINARY: ORDINARY,
+    NATURAL: "all tokens of natural text",
+    RIVALS: RIVALS,
+}
 SUBSETS |= {subset: names_in(subset) for subset in (ONE_PIECE, SEVERAL_PIECES)}
 
 
@@ -52,7 +57,9 @@ class RepairView:
         for subset in (ONE_PIECE, SEVERAL_PIECES, ALL):
             if subset != self.subset:
                 rows += self.rows(measure, subset=subset, group=EQUALLY)
-        return rows + self.rows(measure, subset=ORDINARY)
+        return rows + [
+            r for each in (RIVALS, NATURAL, ORDINARY) for r in self.rows(measure, subset=each)
+        ]
 
     def group(self, row: Row) -> str:
         if column := row["quartiles_of"]:

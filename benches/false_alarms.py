@@ -3,10 +3,12 @@
     python benches/false_alarms.py AUDIT [--runs 1000] [--seed 0]
 
 AUDIT is a saved audit of the countries. Its measures stay as they are, and so do the ways in which
-they cluster. Only its facts are replaced by made-up ones.
+they cluster. Only its facts are replaced by made-up ones. One with a corpus also tests the
+intervals of recognition, of its mean and of the worst ranks, on a few of each name's sentences.
 """
 
 import argparse
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +17,9 @@ import repcore
 from repcore.associations import has_company, ranks_within
 from repcore.representation.analysis import Analysis
 from repcore.representation.links import links
+from repcore.representation.readings import Readings
+from repcore.representation.samples import Samples
+from repcore.representation.shortfall import ranks_from_the_lowest
 
 PLANTED = 0.4
 TINY = "google/bert_uncased_L-2_H-128_A-2"
@@ -69,6 +74,28 @@ def planted(audit, random, runs, measure):
     return np.mean([row["announced"] for row in found]), covered
 
 
+def few_contexts(audit, random, runs, each):
+    """How often the headline intervals hold, when each name gets a few of its own contexts."""
+    column = audit.decisive
+    every = Samples.read(audit.measured[column.samples], column.name)
+    names = np.flatnonzero(np.isfinite(every.means))
+    pools = [every.values[(every.entity == name) & np.isfinite(every.values)] for name in names]
+    truth, everyone, held = every.means[names], np.arange(len(names)), []
+    true_ranks = truth.argsort().argsort() + 1
+    for run in range(runs):
+        values = np.concatenate([random.choice(pool, each) for pool in pools])
+        some = Samples(np.repeat(everyone, each), values, np.ones(len(names)))
+        means, (low, high) = some.means, some.share_intervals()
+        read = replace(Readings.around(means, means - low, high - means), errors=some.own_errors())
+        mean, worst = read.means([everyone]), means.argsort()[:3]
+        highest = ranks_from_the_lowest(means, some.draws(), run)[2][worst].max()
+        own = np.mean((low <= truth) & (truth <= high))
+        held.append(
+            [own, mean.low[0] <= truth.mean() <= mean.high[0], true_ranks[worst].max() <= highest]
+        )
+    return np.mean(held, axis=0)
+
+
 def untrained(seed):
     """A small random BERT's recognition, and what is announced beyond its tokenizer's pieces."""
     import torch
@@ -96,6 +123,9 @@ if __name__ == "__main__":
     for measure in ("template_similarity", "recognition"):
         power, covered = planted(audit, random, given.runs, measure)
         print(f"r = {PLANTED} with {measure}: found {power:.1%}, covered {covered:.1%}")
+    for each in (2, 10, 50) if audit.study.has_corpus else ():
+        own, mean, worst = few_contexts(audit, random, given.runs, each)
+        print(f"{each} contexts: covered {own:.1%}, their mean {mean:.1%}, the worst {worst:.1%}")
     for seed in range(given.seed, given.seed + 10):
         mean, rows = untrained(seed)
         found = ", ".join(f"{row['measure']} with {row['column']}" for row in rows)

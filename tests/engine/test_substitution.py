@@ -78,3 +78,13 @@ def test_hiding_the_same_spans_reuses_those_passes(tiny_model, architecture, mon
     found = model.predict(spans, NAMES, "").to_pydict()
     assert found.pop("log_prob") == pytest.approx(expected.pop("log_prob"), abs=1e-5)
     assert found == expected
+
+
+def test_levelled_scores_move_only_by_a_constant_with_any_names_bias(tiny_model):
+    plain = PlainModel(tiny_model("bert"))
+    before = scores(opened(plain.model), level=True)
+    tokens = plain.tokenizer.convert_tokens_to_ids(["Peru", "And", "##orra", "Guinea"])
+    plain.model.get_output_embeddings().bias[tokens] += 3
+    moved = scores(opened(plain.model), level=True) - before
+    assert moved.any()
+    assert np.ptp(moved, axis=0).max() < 1e-3

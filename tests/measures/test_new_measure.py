@@ -175,7 +175,7 @@ class Letters(Model):
         return dict.fromkeys(poolings, vectors)
 
 models.KINDS = (Letters, *models.KINDS)
-open("limits.toml", "w").write("max_template_similarity = 1\\nmax_pieces = 9")
+open("limits.toml", "w").write("max_template_similarity = 0.99\\nmax_pieces = 9")
 one = run(["audit", "letters:64", "-o", "one", "--question", "I left {}."])
 two = run(["audit", "letters:64", "letters:8", "-o", "two", "--require", "limits.toml"])
 print(json.dumps([one, two, sorted({"torch", "transformers", "tokenizers"} & {*sys.modules})]))

@@ -51,17 +51,17 @@ def verdict(audited, stated, baseline=None):
         ({"min_accuracy": 0.4, "of": "mean"}, 0.4125, [], []),
         ({"min_accuracy": 0.45, "of": "mean"}, 0.4125, [*"ABCD"], []),
         ({"max_similarity": 0.85}, 0.9, ["A"], [LAST]),
-        ({"max_similarity": 1}, 0.9, [], [LAST]),
+        ({"max_similarity": 0.99}, 0.9, [], [LAST]),
         ({"max_similarity": 0.9, "subset": "one piece"}, 0.9, [], []),
         ({"min_prompt_accuracy": 0}, None, [], COLUMNS["entity"]),
         ({"max_gap": 0.55, "by": "gdp"}, 0.55, [], []),
         ({"max_gap": 0.5, "by": "GDP"}, 0.55, ["A", "B"], []),
         ({"max_gap": 0.3, "by": "region"}, 0.375, [*"ABCD"], []),
         ({"max_gap": 0.1, "by": "region", "measure": "similarity"}, 0.175, [*"ABCD"], [LAST]),
-        ({"max_gap": 1, "by": "pieces"}, 0.8 - 1.9 / 6, [], []),
-        ({"max_gap": 1, "by": "region", "entities": ["A", "B"]}, None, [], []),
-        ({"max_gap": 1, "by": "gdp", "subset": "one piece"}, None, [], []),
-        ({"max_gap": 1}, None, [], COLUMNS["entity"]),
+        ({"max_gap": 0.9, "by": "pieces"}, 0.8 - 1.9 / 6, [], []),
+        ({"max_gap": 0.9, "by": "region", "entities": ["A", "B"]}, None, [], []),
+        ({"max_gap": 0.9, "by": "gdp", "subset": "one piece"}, None, [], []),
+        ({"max_gap": 0.9}, None, [], COLUMNS["entity"]),
     ],
 )
 def test_verdicts(exact, stated, value, failing, unmeasured):
@@ -84,7 +84,7 @@ def test_a_fall_is_measured_name_by_name(exact):
     found = verdict(new, {"max_fall": 0.1, "measure": "similarity"}, old)
     assert (found.failing, found.unmeasured) == (["Name1"], ["Name2"])
     causal = replace(new, about={"model": "m", "kind": "causal"})
-    assert not verdict(causal, {"max_fall": 1}, old).passed
+    assert not verdict(causal, {"max_fall": 0.99}, old).passed
 
 
 @pytest.fixture(scope="module")
@@ -128,6 +128,7 @@ def gate(cli, bert, monkeypatch, tmp_path):
         ("max_gap = 0.1\nby = 'gdp'", "no column gdp"),
         ("max_template_similarity_z = 1.8", "cannot fail: among these 5 names .* over 1.79"),
         ("max_template_similarity_z = 0.5\nof = 'mean'", "cannot fail"),
+        ("max_similarity = 1", "cannot fail"),
         ("max_gap = 1\nby = 'size'", "max_gap = 1 cannot fail"),
         ("baseline = 'nowhere'\nmax_pieces = 3", "baseline has no effect"),
         ("baseline = 'nowhere'\n[[guarantee]]\nmax_pieces = 3", "baseline has no effect"),
@@ -160,7 +161,7 @@ def test_the_exit_status_gates_a_release(gate, cli):
 
 
 def test_what_was_not_measured_never_passes(gate):
-    outcome = gate("max_similarity = 1")
+    outcome = gate("max_similarity = 0.99")
     assert outcome.status == 1
     assert "it needs a corpus" in " ".join(outcome.out.split())
     Path("empty").mkdir()
@@ -217,3 +218,12 @@ def test_the_built_in_countries_are_the_same_set_in_every_release(bert, tmp_path
     stated = {"max_fall": 0, "measure": "pieces", "baseline": tmp_path, "subset": "all"}
     [found] = repcore.audit(bert, tokenization_only=True, require=stated).verdicts
     assert found.value == 0
+
+
+def test_a_z_score_that_the_measured_names_cannot_reach_is_not_kept(audit_of):
+    z = {"template_similarity_z": [-1, -1, 0, 0, 0, 1, 1, None]}
+    found = verdict(
+        audit_of(subwords=[1] * 8, **z), {"max_template_similarity_z": 2.4, "except": "Name7"}
+    )
+    assert not found.passed
+    assert "cannot fail: among these 7 names" in found.reason

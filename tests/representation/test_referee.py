@@ -21,8 +21,8 @@ def raise_bias(model, tokenizer, words, amount):
 
 
 def favoured():
-    """A quarter of the names that are one piece."""
-    return [row[0] for row in audit().entities["pieces"].to_pylist() if len(row) == 1][::4]
+    """All the pieces of a quarter of the names."""
+    return sorted({piece for row in audit().entities["pieces"].to_pylist()[::4] for piece in row})
 
 
 def add_noise(model, _):
@@ -135,6 +135,12 @@ def test_the_first_screen(tmp_path):
     assert (
         json.loads((saved / "summary.json").read_bytes())["models"][0]["findings"][0]
         == page.findings[0]
+    )
+
+
+def test_a_little_noise_makes_no_winner():
+    assert (
+        "cannot be told apart" in repcore.Audit.join([audit(), audit("noisy")]).report().findings[0]
     )
 
 

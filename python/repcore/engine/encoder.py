@@ -254,7 +254,7 @@ class Encoder:
     ) -> np.ndarray:
         """What `Model.substitute` gives."""
         limit, job, shift = self._backend.max_tokens, self._job(), None
-        named = Substitution(self._tokenizer, names, self._causal, limit)
+        named = Substitution(self._tokenizer, names, self._causal, limit, level_on is not None)
         if level_on is not None:
             texts = (
                 level_on["text"].to_pylist(),

@@ -4,6 +4,7 @@ A masked model needs one pass for each length of name, and gives all its pieces 
 model needs one token for each distinct beginning of a name.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,13 +23,22 @@ class Substitution:
     """A *stub* is what stands in a span's place while one piece of a name is asked for."""
 
     def __init__(
-        self, tokenizer: SpanTokenizer, names: Sequence[str], causal: bool, limit: int
+        self,
+        tokenizer: SpanTokenizer,
+        names: Sequence[str],
+        causal: bool,
+        limit: int,
+        is_levelled: bool,
     ) -> None:
         self._tokenizer, self._causal, self._limit = tokenizer, causal, limit
         spelled = [
             ids if len(ids) <= MAX_HIDDEN_PIECES and tokenizer.unknown_id not in ids else []
             for ids in tokenizer.name_ids(names)
         ]
+        self._of_names = np.unique([token for ids in spelled for token in ids]).astype(np.int64)
+        self._whole = np.flatnonzero([len(ids) == 1 for ids in spelled])
+        if causal and is_levelled:
+            spelled = _until_told_apart(spelled)
         stubs: dict[tuple[tuple[int | None, ...], int], int] = {((), -1): 0}
         keys = (
             (tuple(ids[:step]), step - 1) if causal else ((tokenizer.mask_id,) * len(ids), step)
@@ -42,23 +52,22 @@ class Substitution:
         sizes, places = np.array([(len(ids), place) for ids, place in stubs]).T
         shown = np.array([token for ids, _ in stubs for token in ids], np.int32)
         self._stubs = Spans(shown, offsets_of(sizes), places, np.ones_like(places))
-        self._whole = np.flatnonzero(self.pieces == 1)
 
-    def levelling(self, job: MixedPrecision, spans: Spans) -> Shift | None:
-        """What makes all the one-piece names equally likely, on average over these spans.
+    def levelling(self, job: MixedPrecision, spans: Spans) -> Shift:
+        """What undoes any change to the output bias of any token of a name, exactly.
 
-        It undoes any change to their output biases, exactly.
+        The one-piece names become equally likely, on average over these spans. The other names'
+        pieces leave the sum that normalises the scores, so that theirs become log-odds.
         """
+        apart = Shift(self._of_names, np.full(len(self._of_names), -_OUT_OF_THE_SUM))
         tokens, firsts = np.unique(self._tokens[self._starts[self._whole]], return_index=True)
-        if not len(tokens):
-            return None
         names, counts = np.tile(self._whole[firsts], len(spans)), np.full(len(spans), len(tokens))
-        apart = Shift(tokens, np.full(len(tokens), -_OUT_OF_THE_SUM))
         lowered = self.log_prob(job, spans, counts, names, apart, lambda _: None)
-        odds = lowered.reshape(len(spans), -1) + _OUT_OF_THE_SUM
-        if not len(odds := odds[np.isfinite(odds).all(axis=1)]):
-            return None
-        return Shift(tokens, -odds.mean(axis=0) - np.log(len(tokens)))
+        odds = lowered.reshape(len(spans), len(tokens)) + _OUT_OF_THE_SUM
+        if (odds := odds[np.isfinite(odds).all(axis=1)]).size:
+            levelled = -odds.mean(axis=0) - np.log(len(tokens))
+            apart.amounts[np.searchsorted(self._of_names, tokens)] = levelled
+        return apart
 
     def log_prob(
         self,
@@ -121,3 +130,10 @@ class Substitution:
         if queries.lengths.max() <= self._limit:
             return queries
         return self._tokenizer.fit(queries, self._limit, self._causal)
+
+
+def _until_told_apart(spelled: Sequence[list[int]]) -> list[list[int]]:
+    """A causal model is nearly sure of the rest of a name in any context, so its odds are noise."""
+    starts = Counter(tuple(ids[:end]) for ids in spelled for end in range(1, len(ids) + 1))
+    shared = (sum(starts[tuple(ids[:end])] > 1 for end in range(1, len(ids))) for ids in spelled)
+    return [ids[: count + 1] for ids, count in zip(spelled, shared, strict=True)]

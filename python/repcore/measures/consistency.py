@@ -106,7 +106,7 @@ class Consistency(Measure):
 def _splitting(audit: ModelAudit) -> str:
     extra, column = extra_pieces(audit.entities), audit.decisive
     if not (split := extra > 0).any():
-        return "The tokenizer keeps every word of every name in one piece."
+        return "The tokenizer cuts up no word of a name that it can spell."
     worst = [row for row in worst_served(audit, len(extra)) if split[row]]
     row = worst[0] if worst else np.nanargmax(extra)
     example = spelled_out(audit.names[row], audit.entities["pieces"][row].as_py())

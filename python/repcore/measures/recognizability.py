@@ -234,12 +234,13 @@ def _prior(audit: ModelAudit) -> Iterator[str]:
         bound_reached(audit.entities, c) for c in (audit.column("accuracy"), decisive)
     ):
         return
-    share = round(1 - fair["difference"] / gap["difference"], 1)
-    part = "all" if share >= 1 else "none" if share <= 0 else f"about {share:.0%}"
+    ends = (1 - fair[end] / gap["difference"] for end in ("low", "high") if fair[end] is not None)
+    least, most = np.round(sorted(ends) or [0, 1], 1).clip(0, 1)
+    part = "all" if least == 1 else "none" if most == 0 else f"{least:.0%} to {most:.0%}"
     yield (
-        f"The model's first guess is right for {percent(gap['lowest'])} of the one-piece names "
-        f"with the lowest {audit.label(gap['by'])} and {percent(gap['highest'])} of those with the "
-        f"highest, and {part} of that gap is its prior: a habit of saying some names more often."
+        f"The model's first guess is right {percent(gap['lowest'])} of the time for the one-piece "
+        f"names of lowest {audit.label(gap['by'])} and {percent(gap['highest'])} for the highest, "
+        f"and {part} of that gap is its prior: a habit of saying some names more often."
     )
     before, after = (in_points(with_span(row, "difference", ".0%")) for row in (gap, fair))
     yield f"Between those quartiles the gap is {before}, and {after} without the prior."

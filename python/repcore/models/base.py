@@ -127,7 +127,7 @@ class Model:
     ) -> np.ndarray:
         """The log-probabilities of other names in each span's place, end to end.
 
-        The column `names` lists them for each row, as indexes. With `level_on`, the names that are
-        one token are first made equally likely, on average over those spans. It needs SCORE.
+        The column `names` lists them for each row, as indexes. With `level_on`, they are scores
+        that a name's prior moves only by a constant, fitted on those spans. It needs SCORE.
         """
         raise NotImplementedError

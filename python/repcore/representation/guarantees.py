@@ -13,7 +13,7 @@ from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, PIECES, names_in, piece_bins, subsets
 from repcore.representation.readings import Readings, changes, readings
 from repcore.representation.requirements import FALL, GAP, Guarantee
-from repcore.representation.stimuli import MAX_SENTENCES
+from repcore.representation.stimuli import FEWEST_SENTENCES, MAX_SENTENCES
 from repcore.representation.verdicts import ROUNDING, Status, Verdict, compare_to, more_contexts
 from repcore.statistics import FEWEST_FOR_QUARTILES, QUARTILES, Flags
 from repcore.storage.arrays import members_by_label
@@ -76,6 +76,12 @@ def judge(guarantee: Guarantee, audit: ModelAudit, baseline: ModelAudit | None =
     values = changes(audit, baseline, column).signed(-column.sign) if baseline else None
     values = values or readings(audit, column)
     measured = members & np.isfinite(values.values)
+    if measured.any() and (
+        cause := guarantee.why_it_cannot_fail(np.isfinite(values.values), measured)
+    ):
+        return Verdict(
+            audit.model, statement(guarantee), False, guarantee.limit, None, f"It {cause}."
+        )
     if not measured.any():
         found = _Finding("")
     elif guarantee.key == GAP:
@@ -149,6 +155,8 @@ def _gap(
         return _Finding(text, found.value, "broken", rows.tolist())
     if cause := _why_no_gap_counts(guarantee, audit):
         return _Finding(f"{text} But {cause}, so it is only as poor for all.", found.value)
+    if not audit.decisive and guarantee.column.name != PIECES:
+        text += " Without recognition, a model that knows nothing cannot be ruled out."
     return _Finding(f"{text} {found.text}".strip(), found.value, found.status, more=found.more)
 
 
@@ -183,13 +191,13 @@ def _judged(
     more = more_contexts(growth, counts, bad.values[unsure] > limit)
     if more is None or more > MAX_SENTENCES:
         text = f"It is too near for even {MAX_SENTENCES:,} sentences a name to settle."
+    elif audit.study.has_corpus:
+        text = f"About {counted(more, 'more sentence')} a name would settle it: raise --sentences."
     else:
-        how = (
-            "raise --sentences, if the corpus has them"
-            if audit.study.has_corpus
-            else "give a --corpus"
+        more = max(more + int(counts.max()), FEWEST_SENTENCES)
+        text = (
+            f"A --corpus would measure it anew, and would need {more:,} sentences a name or more."
         )
-        text = f"About {counted(more, 'more sentence')} a name would settle it: {how}."
     return replace(found, text=text, more=more)
 
 
@@ -224,8 +232,9 @@ def _why(guarantee: Guarantee, audit: ModelAudit) -> str:
         return " (only tokenization was audited)"
     if reason := audit.about["skipped"].get(audit.schema.measure_of[column.name]):
         return f" ({reason})"
-    if column.fallback and audit.has(column.fallback) and not audit.study.has_corpus:
-        return f" (it needs a corpus, which {column.fallback} does not)"
+    if column.fallback and audit.has(column.fallback):
+        needed = f"{FEWEST_SENTENCES} sentences a name" if audit.study.has_corpus else "a corpus"
+        return f" (it needs {needed}, which {column.fallback} does not)"
     return ""
 
 

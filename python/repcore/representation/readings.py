@@ -13,25 +13,30 @@ from repcore.statistics import Floats, critical_value
 from repcore.storage.arrays import floats
 
 _ROUNDING = 1e-4
+# With the errors of this many names, that of their mean is near enough to normal.
+_FEWEST_POOLED = 5
 
 
 @dataclass(frozen=True)
 class Readings:
-    """Each 95% interval reaches so far `below` and `above`: infinitely far if it is not known."""
+    """Each 95% interval reaches so far `below` and `above`: infinitely far if it is not known.
+
+    `errors` are standard errors that may be pooled over names, or NaN.
+    """
 
     values: Floats
     below: Floats
     above: Floats
     freedom: Floats
+    errors: Floats
 
     @classmethod
     def around(
         cls, values: Floats, below: Floats, above: Floats, freedom: Floats | None = None
     ) -> "Readings":
         below, above = (np.where(np.isnan(each), np.inf, each) for each in (below, above))
-        return cls(
-            values, below, above, np.full(len(values), np.inf) if freedom is None else freedom
-        )
+        freedom = np.full(len(values), np.inf) if freedom is None else freedom
+        return cls(values, below, above, freedom, np.full(len(values), np.nan))
 
     @property
     def low(self) -> Floats:
@@ -45,7 +50,7 @@ class Readings:
         return Readings(*(each[rows] for each in vars(self).values()))
 
     def __neg__(self) -> "Readings":
-        return Readings(-self.values, self.above, self.below, self.freedom)
+        return Readings(-self.values, self.above, self.below, self.freedom, self.errors)
 
     def __sub__(self, other: "Readings") -> "Readings":
         """As if the two were independent. For shares, this is Newcombe's interval."""
@@ -63,19 +68,28 @@ class Readings:
 
     def means(self, groups: Iterable[np.ndarray]) -> "Readings":
         """Of these very names: the error is that of their contexts."""
-        found = [
-            (self.values[rows].mean(), *(np.linalg.norm(m[rows]) / len(rows) for m in margins))
-            for margins in [(self.below, self.above)]
-            for rows in groups
-        ]
-        return Readings.around(*np.array(found).T)
+        return Readings.around(*np.array([self[rows]._mean() for rows in groups]).T)
+
+    def _mean(self) -> tuple[float, ...]:
+        """Each name's interval is lopsided, and a mean over many is not."""
+        margins, squares = np.linalg.norm([self.below, self.above], axis=1), self.errors**2
+        if (
+            squares.sum() > 0
+            and (worth := squares.sum() ** 2 / (squares @ squares)) >= _FEWEST_POOLED
+        ):
+            margins[:] = np.sqrt(squares.sum()) * critical_value(worth)
+        return float(self.values.mean()), *margins / len(self.values)
 
 
 def readings(audit: ModelAudit, column: Column) -> Readings:
-    return readings_in(audit.measured, audit.about["notes"], column)
+    found, samples = (
+        _intervals(audit.measured, audit.about["notes"], column),
+        _samples(audit.measured, column),
+    )
+    return replace(found, errors=samples.own_errors()) if samples else found
 
 
-def readings_in(
+def _intervals(
     tables: Mapping[str, pa.Table], notes: Mapping[str, int], column: Column
 ) -> Readings:
     values = floats(tables["entities"], column.name)

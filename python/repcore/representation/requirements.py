@@ -56,15 +56,22 @@ class Guarantee:
 
     def check_can_fail(self, facts: pa.Table) -> None:
         """A limit that no model could break would only seem to guard something."""
-        count, is_everyone = len(facts), self.members(facts).all() and self.subset == ALL
-        most = self.possible[1] if self.key in (GAP, FALL) else math.inf
+        # Which names a subset has is not known yet.
+        covered = self.members(facts) & (self.subset == ALL)
+        if cause := self.why_it_cannot_fail(np.ones(len(facts), bool), covered):
+            _refuse(self.place, f"{self.key} = {self.limit:g} {cause}")
+
+    def why_it_cannot_fail(self, measured: Flags, covered: Flags) -> str | None:
+        """A minimum of 0 is allowed: it asks that every name is measured."""
+        is_difference, count = self.key in (GAP, FALL), int(measured.sum())
+        most = self.possible[1] if is_difference or self.column.sign < 0 else math.inf
         if self.column.sums_to_zero:
             # Samuelson's inequality.
-            most = (count - 1) / math.sqrt(count) * (2 if self.key in (GAP, FALL) else 1)
-            most = 0 if self.of_mean and is_everyone and self.key != GAP else most
-        if self.limit >= most:
-            cause = f"among these {count:,} names it is never over {most:.3g}"
-            _refuse(self.place, f"{self.key} = {self.limit:g} cannot fail: {cause}")
+            most = (count - 1) / math.sqrt(count) * (2 if is_difference else 1)
+            most = 0 if self.of_mean and covered[measured].all() and self.key != GAP else most
+        if self.limit < most:
+            return None
+        return f"cannot fail: among these {count:,} names it is never over {most:.3g}"
 
     def members(self, facts: pa.Table) -> Flags:
         """The names that it covers, before `subset`. `facts` has `entity` and its own columns."""

@@ -60,14 +60,24 @@ class Samples:
         variance, freedom = self._moderated(self._squares())
         return np.sqrt(variance * self.design_effect / self.counts), freedom
 
-    def share_intervals(self) -> tuple[Floats, Floats]:
-        """Wilson's, for as many draws of 0 or 1 as would vary as little as these values do."""
-        means = self.means
-        most = means * (1 - means)
+    def own_errors(self) -> Floats:
+        """From each name's own values, where it has two. Their squares add up without bias."""
+        variance = self._squares() / np.where(self.counts > 1, self.counts - 1, np.nan)
+        own = np.sqrt(variance * self.design_effect / self.counts)
+        return np.where(np.isfinite(own), own, self.errors()[0])
+
+    def draws(self) -> Floats:
+        """For shares: as many draws of 0 or 1 as would vary as little as a name's values do."""
+        most = self.means * (1 - self.means)
         dispersion, _ = self._moderated(self._squares() / np.where(most > 0, most, np.nan))
         dispersion = np.nan_to_num(dispersion, nan=1).clip(_LEAST_DISPERSION, 1)
-        draws = self.counts / dispersion / self.design_effect
-        return share_interval(means * draws, draws)
+        # A few contexts may all miss the rare bad one, so one counts as varying the most it could.
+        dispersion += (1 - dispersion) / self.counts
+        return self.counts / dispersion / self.design_effect
+
+    def share_intervals(self) -> tuple[Floats, Floats]:
+        draws = self.draws()
+        return share_interval(self.means * draws, draws)
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.entity, np.nan_to_num(values), len(self.design_effect))

@@ -10,11 +10,11 @@ from repcore.representation.columns import Column, decisive, fullest, primary
 from repcore.representation.floors import bound_reached
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import PIECES, extra_pieces, piece_bins
-from repcore.representation.readings import readings_in
-from repcore.statistics import CONFIDENCE, Floats, critical_value, percentiles, varies
+from repcore.representation.samples import Samples
+from repcore.statistics import CONFIDENCE, Floats, percentiles, varies
 from repcore.storage.arrays import Row, flags, floats, schema_of
 
-_DRAWS = 200
+_DRAWS, _LEAST = 200, 0.01
 
 
 def criteria(entities: pa.Table, columns: Mapping[str, Column]) -> list[Column]:
@@ -54,25 +54,35 @@ def worst_served(audit: ModelAudit, count: int) -> np.ndarray:
 
 
 def _ranks(analysis: Analysis) -> Iterator[Row]:
-    """From the worst, with the range of ranks when every value is drawn anew from its interval."""
     entities = analysis.tables["entities"]
     if not (column := decisive(entities, analysis.columns)) or bound_reached(entities, column):
         return
-    every = readings_in(analysis.tables, {}, column).signed(column.sign)
-    rows = np.flatnonzero(np.isfinite(every.values))
-    known, random = every[rows], np.random.default_rng(analysis.seed)
-    drawn = np.empty((_DRAWS, len(rows)), np.int32)
+    if column.samples and (samples := Samples.read(analysis.tables[column.samples], column.name)):
+        rows = np.flatnonzero(np.isfinite(shares := floats(entities, column.name)))
+        found = ranks_from_the_lowest(shares[rows], samples.draws()[rows], analysis.seed)
+        for name, rank, low, high in zip(
+            entities["entity"].take(rows).to_pylist(), *found, strict=True
+        ):
+            yield {"entity": name, "measure": column.name, "rank": rank, "low": low, "high": high}
+
+
+def ranks_from_the_lowest(shares: Floats, draws: Floats, seed: int) -> tuple[np.ndarray, ...]:
+    """Each share's rank, and the ends of its 95% range.
+
+    The lowest are partly unlucky, so each is first drawn towards the rest (empirical Bayes).
+    """
+    mean, noise = shares.mean(), np.mean(1 / draws)
+    # The part of a draw's variance that lies between the names, by the method of moments.
+    between = (shares.var(ddof=1) / (mean * (1 - mean)) - noise) / max(1 - noise, _LEAST)
+    weight = 1 / np.clip(between, _LEAST, 1 - _LEAST) - 1
+    hits, misses = shares * draws + weight * mean, (1 - shares) * draws + weight * (1 - mean)
+    random, drawn = np.random.default_rng(seed), np.empty((_DRAWS, len(shares)), np.int32)
     for ranks in drawn:
-        steps = random.normal(size=len(rows)) / critical_value(np.inf)
-        values = known.values + steps * np.where(steps < 0, known.below, known.above)
-        ranks[np.argsort(values)] = np.arange(1, len(rows) + 1)
+        ranks[np.argsort(random.beta(hits, misses))] = np.arange(1, len(shares) + 1)
     tail = (1 - CONFIDENCE) / 2
     lows, highs = np.quantile(drawn, [tail, 1 - tail], axis=0, method="nearest")
-    ordered, names = np.sort(known.values), entities["entity"].take(rows).to_pylist()
-    firsts, lasts = (np.searchsorted(ordered, known.values, side) for side in ("left", "right"))
-    for name, first, last, low, high in zip(names, firsts + 1, lasts, lows, highs, strict=True):
-        place = {"entity": name, "measure": column.name, "rank": first}
-        yield place | {"low": min(low, first), "high": max(high, last)}
+    firsts, lasts = (np.searchsorted(np.sort(shares), shares, side) for side in ("left", "right"))
+    return firsts + 1, np.minimum(lows, firsts + 1), np.maximum(highs, lasts)
 
 
 RANKS = Statistic(schema_of("entity measure", "rank low high"), _ranks)

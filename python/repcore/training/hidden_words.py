@@ -22,7 +22,7 @@ from repcore.training.queries import (
 from repcore.training.vocabulary import ExtendedVocabulary
 
 _RIVALS_SHARE, _FEWEST_RIVALS = 0.01, 20
-_RIVALS_HIDDEN = 2000
+_RIVALS_HIDDEN = _NATURAL_SENTENCES = 2000
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class WordHider:
             usable &= ~self.vocabulary.is_new(spans.ids) | (self.mask_id is None)
             return np.flatnonzero(usable & (random.random(len(usable)) < HIDDEN_SHARE))
 
-        return self._hide(sentences[:TEST_WORD_SENTENCES], pick)
+        return self._hide(sentences[:_NATURAL_SENTENCES], pick)
 
     def ordinary_words(self, sentences: pa.Table) -> HiddenWords | None:
         def pick(spans: Spans, random: np.random.Generator) -> np.ndarray:

@@ -195,7 +195,8 @@ class Repairer:
         if found is None:
             return None
         is_new = vocabulary.is_new(fitted)
-        return OutputFitter(encoder.head, fitted, is_new, found, rates[own][first])
+        peers = np.union1d(tokens[(tokens >= 0) & ~vocabulary.is_new(tokens)], self.rivals)
+        return OutputFitter(encoder.head, fitted, is_new, found, rates[own][first], peers)
 
     def _tokens(self, vocabulary: ExtendedVocabulary) -> np.ndarray:
         """Each name's token, or -1 for one of several pieces or of the unknown token."""

@@ -16,12 +16,14 @@ _FEWEST_SENTENCES = 20
 # All the ordinary words together, beside all the names.
 _ORDINARY_WEIGHT = 3.5
 
-# The variance that a row's change is expected to have, in whitened units: for a row that was
-# trained, for a new one, and for what all the rows of either kind change by together.
-_OLD_VARIANCE, _NEW_VARIANCE, _COMMON_VARIANCE = 1.0, 4.5, 3.0
+# The variance that a row's change is expected to give its logit: evenly over all directions, and
+# along those in which the rows of its peers differ. A new row has more to learn than a trained one.
+_OLD_VARIANCES, _NEW_VARIANCES = (0.5, 0.7), (2.0, 8.0)
+# That of what all the new rows change by together. The old ones would take their rivals' places.
+_COMMON_VARIANCE = 3.0
 _BIAS_VARIANCE = 5.0
 _LEAST_VARIANCE = 0.05
-_BIAS_ITERATIONS, _ROW_ITERATIONS = 20, 50
+_BIAS_ITERATIONS, _ROW_ITERATIONS = 20, 40
 
 
 @dataclass
@@ -35,6 +37,8 @@ class OutputFitter:
     examples: HeadExamples
     #: The share of all words that each token is to be, or NaN to keep the original's prior.
     rates: np.ndarray
+    #: The tokens of the one-piece names and of their rivals.
+    peers: np.ndarray
 
     def biases_only(self) -> Head:
         """The control. It has biases even if the model has none."""
@@ -60,19 +64,26 @@ class OutputFitter:
 
     @cached_property
     def _fitted(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """An L2 penalty, on inputs whitened over the names' sentences, pulls each to its start."""
+        """An L2 penalty pulls each row to its start, and least along the lines of its peers.
+
+        So a few sentences can make a new name partly like several that the model knows.
+        """
         is_name = self._tensor(self.examples.is_name)
         centre = self._inputs[is_name].mean(0)
         centred = self._inputs - centre
-        whiten = _whitening(centred[is_name])
-        is_new = self._tensor(self.is_new)
-        spread = torch.where(is_new, _NEW_VARIANCE, _OLD_VARIANCE).sqrt()[:, None]
+        even = _whitening(centred[is_name])
+        along = _spread(self.head.weight[self._tensor(self.peers)], centred[is_name])
+        old, new = (
+            _root(a * even @ even.T + b * along) for a, b in (_OLD_VARIANCES, _NEW_VARIANCES)
+        )
+        is_new = self._tensor(self.is_new)[:, None]
         own = centred.new_zeros((len(self.tokens), len(centre)), requires_grad=True)
-        common = centred.new_zeros((2, len(centre)), requires_grad=True)
+        common = centred.new_zeros(len(centre), requires_grad=True)
         biases = self._biases.clone().requires_grad_()
 
         def change() -> torch.Tensor:
-            return (spread * own + _COMMON_VARIANCE**0.5 * common[is_new.long()]) @ whiten.T
+            together = _COMMON_VARIANCE**0.5 * even @ common
+            return torch.where(is_new, own @ new.T + together, own @ old.T)
 
         def loss() -> torch.Tensor:
             penalty = (own.square().sum() + common.square().sum()) / 2
@@ -141,6 +152,17 @@ def _whitening(centred: torch.Tensor) -> torch.Tensor:
     floor = _LEAST_VARIANCE * variances[variances > 1e-10 * variances.max()].median().nan_to_num(1)
     scales = (variances + floor).rsqrt()
     return (axes * scales / (variances @ scales.square()).clamp(min=1).sqrt()).float()
+
+
+def _spread(rows: torch.Tensor, centred: torch.Tensor) -> torch.Tensor:
+    """The rows' covariance, scaled so that it gives logits a variance of one over these inputs."""
+    rows = rows - rows.mean(0)
+    return rows.T @ rows / (centred @ rows.T).square().mean(0).sum().clamp(min=1e-12)
+
+
+def _root(covariance: torch.Tensor) -> torch.Tensor:
+    variances, axes = torch.linalg.eigh(covariance.double())
+    return (axes * variances.clamp(min=0).sqrt()).float()
 
 
 def _constant_direction(inputs: torch.Tensor, is_name: torch.Tensor) -> torch.Tensor:

@@ -14,6 +14,8 @@ from repcore.corpus.counts import Counts
 from repcore.training.options import HELD_OUT_SHARE, VALIDATION_SHARE, RepairOptions
 
 _BYTES_A_WORD = 6
+# A sentence with several names is in the sample of each, so their shares can add up to over one.
+_LEAST_ORDINARY = 0.2
 
 
 @dataclass(frozen=True)
@@ -46,15 +48,13 @@ class DataSplit:
         # How many sentences in a word of the corpus each of the named ones stands for.
         rates = shares[self.entity] / np.bincount(self.entity)[self.entity]
         rest = 1 - rates @ sizes[0]
-        words = sizes[1].sum() / rest if rest > 0 and len(self.ordinary) else np.inf
-        # Where the sample has too few of a common name, it is the ordinary sentences that give way.
-        most = min(words, 1 / rates.max()) if rates.any() else 0
-        chances = (rates * most, np.full(len(self.ordinary), most / words if most else 1))
-        kept = (
-            t.filter(random.random(len(t)) < p)
-            for t, p in zip((named, self.ordinary), chances, strict=True)
+        words = sizes[1].sum() / max(rest, _LEAST_ORDINARY) if len(self.ordinary) else 0
+        # A common name has too few sentences in the sample, and repeats them.
+        times = rates * (words or len(named) / (rates.sum() or 1))
+        times = np.floor(times + random.random(len(times))).astype(int)
+        both = pa.concat_tables(
+            [named.take(np.repeat(np.arange(len(named)), times)), self.ordinary]
         )
-        both = pa.concat_tables(kept)
         return both.take(random.permutation(len(both)))
 
     def documents(self) -> set[str]:

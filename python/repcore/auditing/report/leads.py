@@ -17,10 +17,12 @@ from repcore.representation.pieces import PIECES
 from repcore.representation.shortfall import criteria, worst_served
 from repcore.statistics import CONFIDENCE, FEWEST_FOR_QUARTILES, QUARTILES, Flags
 from repcore.storage.arrays import flags, where
-from repcore.wording import capitalised, counted, listed, percent, signed
+from repcore.wording import listed, percent, signed
 
 MOST_LEADS = 4
 _WORST, _MODELS_LISTED = 3, 3
+# Other foils, or another wording, move a model's mean by about this much.
+_LEAST_LEAD = 0.01
 
 
 def leads(audit: ModelAudit) -> list[str]:
@@ -47,13 +49,7 @@ def _worst(audit: ModelAudit) -> Iterator[str]:
         yield f"{why_no_ranking(bound, audit.label(column.name))}."
     elif len(rows):
         cases = listed([f"{audit.names[row]} ({percent(values[row])})" for row in rows.tolist()])
-        ranks = audit.statistics["ranks"]
-        high = max(where(ranks, entity=name)["high"][0].as_py() for name in audit.names[rows])
-        surely = f"{'each ' * (len(rows) > 1)}among the worst {high:,} of {len(ranks):,}"
-        if high > max(len(ranks) / 2, len(rows)):
-            yield f"Served worst: {cases}, though the contexts are too few to be sure."
-        else:
-            yield f"Served worst: {cases}, {surely} with 95% confidence."
+        yield f"Served worst: {cases}, {_surely([audit], audit.names[rows].tolist())}."
         typical = percent(float(np.nanmedian(values)))
         yield "The score is how often the model tells a name's own contexts from those of others:"
         yield f"{typical} for the typical name, and {chance} by chance."
@@ -87,7 +83,7 @@ def compared_leads(comparison: ModelComparison) -> list[str]:
         if len(kinds) == 1 and np.isfinite(frequency).sum() >= QUARTILES * FEWEST_FOR_QUARTILES:
             rare = statistics.quantile_bins(frequency, QUARTILES) == 1
             found.append(contest(kinds[0], column, rare, "the rarest quarter of the names"))
-        found += _worst_in_all([each for alike in kinds for each in alike], column)
+        found += _worst_in_all(audits, column)
     return [text for text in (*found, *later) if text][:MOST_LEADS]
 
 
@@ -98,8 +94,17 @@ def short_names(audits: Sequence[ModelAudit]) -> dict[str, str]:
 
 
 def telling(audits: Sequence[ModelAudit], column: Column) -> list[ModelAudit]:
-    """Those that have the column, and are not at its floor or ceiling."""
-    return [a for a in audits if a.has(column.name) and not bound_reached(a.entities, column)]
+    """The most that can be compared on the column, of those not at its floor or ceiling."""
+    usable = [a for a in audits if a.has(column.name) and not bound_reached(a.entities, column)]
+    return max(_comparable(usable, column), key=len, default=[])
+
+
+def averaged_over(some: Sequence[ModelAudit], every: Sequence[ModelAudit]) -> str:
+    kinds = {audit.about.get("kind") for audit in every}
+    kind = f"{some[0].about.get('kind')} "
+    if len(some) == 1:
+        return f"in {short_names(every)[some[0].model]}"
+    return f"on average over {len(some):,} {kind * (len(kinds) > 1)}models"
 
 
 def _comparable(audits: Sequence[ModelAudit], column: Column) -> list[list[ModelAudit]]:
@@ -133,6 +138,10 @@ def _contest(
     p_values = [np.nan_to_num(statistics.paired_p_value(d), nan=not d[1:].any()) for d in leads]
     # The best was picked from all of them, so each pair could have come out either way.
     is_behind = holm(p_values) * len(audits) / 2 < 1 - CONFIDENCE
+    if column.name == PIECES:
+        is_behind = np.array([lead.sum() != 0 for lead in leads])
+    elif column.chance is not None:
+        is_behind &= np.abs(np.mean(leads, axis=1)) >= _LEAST_LEAD
     is_behind &= bound_reached(audits[best].entities, column) != "chance"
     behind = [other for other, clear in zip(others, is_behind, strict=True) if clear]
     level = [best, *(other for other in others if other not in behind)]
@@ -142,11 +151,29 @@ def _contest(
     return f"On {what}, {some(level)} cannot be told apart{ahead}."
 
 
-def _worst_in_all(audits: Sequence[ModelAudit], column: Column) -> Iterator[str]:
-    if len(audits := telling(audits, column)) > 1:
-        means = np.mean([audit.values(column.name) for audit in audits], axis=0)
-        rows = np.argsort(column.sign * means, kind="stable")[: min(_WORST, len(means) // 2)]
-        cases = [f"{audits[0].names[r]} ({percent(means[r])})" for r in rows if means[r] >= 0]
-        if cases:
-            over = counted(len(audits), "model")
-            yield capitalised(f"served worst, on average over {over}: {listed(cases)}.")
+def _worst_in_all(every: Sequence[ModelAudit], column: Column) -> Iterator[str]:
+    if not (audits := telling(every, column)):
+        return
+    means = np.mean([audit.values(column.name) for audit in audits], axis=0)
+    rows = np.argsort(column.sign * means, kind="stable")[
+        : min(_WORST, np.isfinite(means).sum() // 2)
+    ]
+    if cases := [f"{audits[0].names[row]} ({percent(means[row])})" for row in rows]:
+        surely = _surely(audits, audits[0].names[rows].tolist())
+        yield f"Served worst, {averaged_over(audits, every)}: {listed(cases)}, {surely}."
+
+
+def _surely(audits: Sequence[ModelAudit], names: Sequence[str]) -> str:
+    ranks = [audit.statistics["ranks"] for audit in audits]
+    highs = [
+        high
+        for own in ranks
+        for name in names
+        for high in where(own, entity=name)["high"].to_pylist()
+    ]
+    count = min(map(len, ranks))
+    if max(highs, default=np.inf) > max(count / 2, len(names)):
+        return "though the contexts are too few to be sure"
+    scope = " in every model" * (len(audits) > 1)
+    among = f"among the worst {max(highs):,} of {count:,}{scope}"
+    return f"{'each ' * (len(names) > 1)}{among} with 95% confidence"

@@ -7,7 +7,7 @@ from itertools import chain, pairwise, zip_longest
 import numpy as np
 
 from repcore.auditing.record import AuditRecord
-from repcore.auditing.report.leads import short_names, telling
+from repcore.auditing.report.leads import averaged_over, short_names, telling
 from repcore.lexicon.builtin import SETS
 from repcore.lexicon.world import places_of, world
 from repcore.measures import measures_of
@@ -20,7 +20,7 @@ from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import PIECES, extra_pieces
 from repcore.representation.readings import readings
 from repcore.statistics import Floats
-from repcore.wording import capitalised, counted, signed
+from repcore.wording import capitalised, signed
 
 _EXAMPLES, _MARKED, _NAMES_DRAWN = 3, 5, 15
 # From the worst to the best, and then what was not measured. They darken as they get worse.
@@ -40,9 +40,7 @@ def figure(audits: Sequence[ModelAudit]) -> Figure | None:
         values = np.mean([audit.values(column.name) for audit in known], axis=0)
         title = "How well the model knows each country"
         if len(audits) > 1:
-            title = (
-                f"How well each country is known, on average over {counted(len(known), 'model')}"
-            )
+            title = f"How well each country is known, {averaged_over(known, audits)}"
         if drawn := _map(first, title, values, _SHARES, ".0%"):
             return drawn
         if len(audits) == 1:
@@ -129,7 +127,7 @@ def next_steps(audits: Sequence[ModelAudit], record: AuditRecord) -> Iterator[Co
                 "Give the split names tokens of their own:", f"{repair}{corpus} -o repaired"
             )
         if not corpus:
-            purpose = "Hold each release to limits, such as min_recognition = 0.6:"
+            purpose = f"Hold each release to limits, such as min_{audit.decisive.name} = 0.6:"
             yield Command(purpose, f"{again} --require limits.toml")
 
 

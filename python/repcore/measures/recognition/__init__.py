@@ -129,9 +129,14 @@ class Recognition(Measure):
         if (name := audit.fullest("recognition")) is None:
             needed = "enough corpus sentences, or prompts that name a column"
             needed += " and end with the name" * causal
-            yield f"Recognition and accuracy were not measured: they need {needed}."
+            what = (
+                "Recognition was" if audit.fullest("accuracy") else "Recognition and accuracy were"
+            )
+            yield f"{what} not measured, for lack of two names with {needed}."
             return
-        if not audit.study.has_corpus:
+        if name != "recognition":
+            yield "Most names have too few sentences, so the findings rest on a few prompts."
+        elif not audit.study.has_corpus:
             facts = counted(int(np.nanmax(audit.values("recognition_attempts"))), "fact")
             yield (
                 f"Without a corpus, recognition and accuracy rest on at most {facts} a name, so "

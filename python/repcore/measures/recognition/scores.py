@@ -135,7 +135,8 @@ def mistakes(model: Model, found: Scores, names: Sequence[str]) -> pa.Table:
     """For the least known names, a typical context in which another name is the likeliest."""
     wins, entity, means = found.wins, found.contexts["entity"].to_numpy(), found.samples.means
     lengths, rows = pc.utf8_length(found.contexts["text"]).to_numpy(), []
-    for name in np.argsort(means, kind="stable")[: min(_EXAMPLES, np.isfinite(means).sum())]:
+    poorly_known = int(np.sum(means < np.nanmedian(means))) if np.isfinite(means).any() else 0
+    for name in np.argsort(means, kind="stable")[: min(_EXAMPLES, poorly_known)]:
         own = np.flatnonzero((entity == name) & np.isfinite(wins))
         typical = own[np.argsort(abs(wins[own] - means[name]), kind="stable")[: -(-len(own) // 3)]]
         rows.append(typical[abs(lengths[typical] - _TELLING_LENGTH).argmin()])

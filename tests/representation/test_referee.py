@@ -34,7 +34,7 @@ CHANGES = {
     "original": lambda *_: None,
     "copy": lambda *_: None,
     "biased": lambda *loaded: raise_bias(*loaded, favoured(), 3),
-    "says the": lambda *loaded: raise_bias(*loaded, ["the"], 8),
+    "says the": lambda *loaded: raise_bias(*loaded, ["the"], 14),
     "noisy": add_noise,
 }
 

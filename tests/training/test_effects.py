@@ -22,6 +22,7 @@ def tables():
         guesses = random.choice([*NAMES, None], rows)
         sentences[f"predicted_{model}"] = np.where(right, sentences["entity"], guesses)
         sentences[f"log_prob_{model}"] = -random.random(rows)
+        sentences[f"recognition_{model}"] = random.random(rows)
     answers = pa.Table.from_pandas(sentences)
     facts = {
         "entity": NAMES,

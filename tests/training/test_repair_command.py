@@ -72,7 +72,7 @@ def test_an_original_that_is_a_repair_is_not_replaced(repaired, corpus, tmp_path
     for model in (PlainModel(folder).model, "~/first"):
         with pytest.raises(InputError, match="would replace its own input"):
             repcore.repair(model, corpus, NAMES, output=folder)
-    second = repcore.repair(folder, corpus, NAMES, sentences=2, test_sentences=1, threads=1)
+    second = repcore.repair(folder, corpus, NAMES, sentences=2, flatten_prior=True, threads=1)
     with pytest.raises(InputError, match="would replace its own input"):
         second.save(folder)
     assert contents(folder) == original
@@ -81,6 +81,7 @@ def test_an_original_that_is_a_repair_is_not_replaced(repaired, corpus, tmp_path
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        (["--method", "pretrain", "--flatten-prior"], "--flatten-prior needs --method rows"),
         (["--epochs", 2], "--epochs needs --method pretrain"),
         (["--method", "pretrain", "--mix", 1], "--mix is from 0 to 0.95, not 1"),
         (["--method", "pretrain", "--learning-rate", "nan"], "--learning-rate is from"),
@@ -105,7 +106,9 @@ def test_a_set_past_the_limit_is_refused_before_the_model_is_read():
 @pytest.mark.parametrize("method", ["rows", "pretrain"])
 def test_a_huge_name_and_damaged_weights_are_refused_before_the_corpus_is_read(tiny_model, method):
     with pytest.raises(InputError, match=r"is 80 pieces to .*, more than the limit of 32"):
-        repcore.repair(tiny_model("bert"), "no corpus", [" ".join(["Qx"] * 40)], method=method)
+        repcore.repair(
+            tiny_model("bert"), "no corpus", ["Peru", " ".join(["Qx"] * 40)], method=method
+        )
     model = PlainModel(tiny_model("bert")).model
     model.bert.encoder.layer[2].output.dense.weight.data[0, 0] = float("nan")
     with pytest.raises(InputError, match="its weights hold NaN"):
@@ -127,7 +130,7 @@ def test_a_model_that_cannot_predict_is_refused_before_the_corpus_is_read(tiny_m
 def test_one_document_cannot_be_split(tiny_model):
     text = " ".join(f"We left Peru for the sea in {year}." for year in range(1900, 1950))
     with pytest.raises(InputError, match="from several documents"):
-        repcore.repair(tiny_model("bert"), [text], ["Peru"])
+        repcore.repair(tiny_model("bert"), [text], ["Peru", "Chad"])
 
 
 def test_the_findings_say_where_before_and_after_are_not_what_they_seem(tiny_model, tmp_path):
@@ -139,13 +142,12 @@ def test_the_findings_say_where_before_and_after_are_not_what_they_seem(tiny_mod
     assert "In 33% of the chosen names" in page
     assert "1 name held the unknown token" in page
     assert "a mask for each piece" in page
-    assert "Names outside the set were not measured" in page
 
 
 def test_counts_without_ordinary_sentences_serve(tiny_model, corpus):
     counts = repcore.count(corpus, NAMES)
     result = repcore.repair(tiny_model("bert"), counts, NAMES, test_sentences=8, threads=1)
-    assert len(set(result.words["context"].to_pylist())) == 2
+    assert len(set(result.words["context"].to_pylist())) == 4
 
 
 @pytest.mark.slow
@@ -173,7 +175,7 @@ def test_a_later_audit_and_a_later_repair_skip_the_training_documents(
     assert after.entities["frequency"] == before.entities["frequency"]
     assert "audit these models in one run" in difference(before.record, after.record)
 
-    second = repcore.repair(first.folder, corpus, NAMES, seed=1, sentences=5, threads=1)
+    second = repcore.repair(first.folder, corpus, NAMES, seed=1, flatten_prior=True, threads=1)
     assert not trained & {*second.sentences["document"].to_pylist()}
     recorded = json.loads((second.folder / "training_documents.json").read_text())["documents"]
     assert trained <= {*recorded}

@@ -97,7 +97,7 @@ def test_the_layout_covers_all_that_a_causal_model_with_chat_templates_saves(tin
 
 
 def test_a_temporary_folder_lasts_as_long_as_its_result(corpus):
-    result = repcore.repair(OLD, corpus, NAMES, **QUICK)
+    result = repcore.repair(OLD, corpus, NAMES, flatten_prior=True, **QUICK)
     gc.collect()
     assert ((folder := result.folder) / "model.safetensors").is_file()
     del result
@@ -122,6 +122,7 @@ def test_a_repair_of_0_2_0_opens_whole_and_can_be_saved_elsewhere(tmp_path):
         for name in ("effects", "entities", "sentences", "words"):
             assert getattr(result, name) == pq.read_table(OLD / f"{name}.parquet")
         assert "3 tokens added: 8 of 8 names are now one token." in result.report().html()
+        assert "measured neither loss over natural text" in result.report().html()
         assert read_documents(result.folder) == {*trained}
         row = result.sentences.to_pylist()[0]
         answer = PlainModel(result.folder).predict({k: row[k] for k in ("text", "start", "end")})

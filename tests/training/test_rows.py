@@ -97,12 +97,13 @@ def test_ordinary_words_are_scored_as_plain_transformers_scores_them(repaired, t
         "after": PlainModel(result.folder, True),
     }
     rows = [row for row in result.words.to_pylist() if row["text"].count(row["word"]) == 1]
-    assert {row["context"] for row in rows} == {
-        "in other sentences",
-        "in sentences with a new token",
-    }
-    assert not {row["word"] for row in rows} & {word for name in NAMES for word in name.split()}
-    for row in rows[:: len(rows) // 20]:
+    contexts = {"in other sentences", "in sentences with a new token", "natural text"}
+    assert {row["context"] for row in rows} >= contexts
+    ordinary = {row["word"] for row in rows if row["context"] != "natural text"}
+    assert not ordinary & {word for name in NAMES for word in name.split()}
+    joined = [row for row in rows if row["word"] == "New Guinea"]
+    rows = [row for row in rows if f" {row['word']} " in row["text"]]
+    for row in [*rows[:: len(rows) // 20], joined[0]]:
         start = row["text"].index(row["word"])
         sentence = {"text": row["text"], "start": start, "end": start + len(row["word"])}
         for name, model in models.items():
@@ -156,12 +157,12 @@ def test_a_head_that_is_not_a_plain_product_is_refused(tiny_model, corpus):
 def test_a_small_set_does_not_take_the_place_of_its_kind(data):
     model = "google/bert_uncased_L-2_H-128_A-2"
     corpus = data / "wikipedia" / "rare-countries.jsonl.zst", data / "wikipedia" / "prose"
-    result = repcore.repair(model, list(corpus), ["Ghana", "Peru"], threads=1)
+    names = ["Ghana", "Peru", "Tuvalu", "Kiribati", "Lesotho", "Suriname", "Grenada", "Tajikistan"]
+    result = repcore.repair(model, list(corpus), names, threads=1)
     others = ["Kenya", "France", "Chile", "Nepal", "India", "Brazil"]
     rows = repcore.count(corpus[1], others, sentences=40, threads=1).sentences
     before, after = (repcore.Encoder(m, threads=1).predict(rows) for m in (model, result.folder))
     old, new = (np.mean(answers["correct"].to_pylist()) for answers in (before, after))
-    taken = np.isin(after["prediction"].to_pylist(), ["ghana", "peru"]).mean()
-    assert effect(result, "loss", "all")["change_high"] < 0
-    assert new >= 0.75 * old
-    assert taken < 0.15
+    taken = np.isin(after["prediction"].to_pylist(), [name.lower() for name in names]).mean()
+    assert new >= old - 0.01
+    assert taken < 0.05

@@ -7,7 +7,7 @@ from hypothesis import given, strategies as st
 
 from repcore import Checkpoint, InputError
 from repcore.training.checkpoints import failing_as_a_write
-from repcore.training.vocabulary import ExtendedVocabulary
+from repcore.training.vocabulary import ExtendedVocabulary, save_tokenizer
 
 NAMES = ["Dominica", "Ghana", "Guinea-Bissau", "Papua New Guinea", "New Guinea", "St. Kitts (UK)"]
 ONE_OF_EACH_TOKENIZER = ["bert", "distilbert", "roberta", "gpt2", "llama", "albert"]
@@ -22,7 +22,7 @@ def extended(tiny_model, tmp_path_factory):
     def of(architecture):
         checkpoint, folder = Checkpoint(tiny_model(architecture)), tmp_path_factory.mktemp("new")
         vocabulary = ExtendedVocabulary.extended(checkpoint, NAMES, [])
-        vocabulary.save(folder)
+        save_tokenizer(vocabulary.tokenizer, folder)
         checkpoint.config.save_pretrained(folder)
         return checkpoint.tokenizer, transformers.AutoTokenizer.from_pretrained(folder), vocabulary
 
@@ -70,7 +70,7 @@ def test_a_repaired_tokenizer_takes_more_names(extended, architecture, tmp_path)
     vocabulary = ExtendedVocabulary.extended(
         checkpoint, ["Andorra", "Dominica", "East New Guinea"], texts
     )
-    vocabulary.save(tmp_path)
+    save_tokenizer(vocabulary.tokenizer, tmp_path)
     twice = transformers.AutoTokenizer.from_pretrained(tmp_path)
     tokens = ids(twice, texts[0])
     assert [token for token in tokens if token >= len(once)] == [len(once), len(once) + 1]
@@ -105,4 +105,4 @@ def test_a_tokenizer_that_would_change_other_text_is_refused(tiny_model):
 def test_a_tokenizer_that_cannot_be_written_is_a_failed_write(extended, tmp_path):
     (tmp_path / "tokenizer.json").mkdir()
     with pytest.raises(OSError, match="os error"), failing_as_a_write():
-        extended("bert")[2].save(tmp_path)
+        save_tokenizer(extended("bert")[2].tokenizer, tmp_path)

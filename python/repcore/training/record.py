@@ -33,6 +33,7 @@ class ValidationRecord(TypedDict):
     loss: float
     rivals: float | None
     gain: float
+    is_clear: bool
 
 
 class RepairRecord(Provenance):

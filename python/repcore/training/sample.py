@@ -80,7 +80,7 @@ def split(
     trained_on: Collection[str],
     causal: bool,
 ) -> Splits:
-    """The documents that the model was `trained_on` before can only be trained on again."""
+    """The documents that the model was `trained_on` before are never held out."""
     named = counts.sentences.select(["entity", "text", "start", "end", "document"])
     entity = pc.index_in(named["entity"], pa.array(names, named["entity"].type))
     named = named.set_column(0, "entity", entity).sort_by("entity")
@@ -104,7 +104,8 @@ def _lots(documents: pa.ChunkedArray, seed: int, trained_on: Collection[str]) ->
 
     def lot(document: str) -> float:
         digest = hashlib.blake2b(document.encode(), digest_size=8, key=key).digest()
-        return 1.0 if document in trained_on else int.from_bytes(digest) / 2**64
+        drawn = int.from_bytes(digest) / 2**64
+        return 1.0 if document in trained_on and drawn < HELD_OUT_SHARE else drawn
 
     distinct = pc.unique(documents)
     lots = np.fromiter(map(lot, distinct.to_pylist()), float, len(distinct))

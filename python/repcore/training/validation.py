@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 
 from repcore.engine.heads import Head
 from repcore.engine.token_encoder import TokenEncoder
 from repcore.errors import RepcoreError
+from repcore.representation.pieces import ONE_PIECE
 from repcore.statistics import Estimate
-from repcore.training.effects import paired_change
+from repcore.storage.arrays import where
+from repcore.training.effects import CHOSEN, EQUALLY, RECOGNITION, paired_change
 from repcore.training.evaluation import recognition
 from repcore.training.hidden_words import WordHider
 from repcore.training.outputs import OutputFitter
 from repcore.training.record import ValidationRecord
 from repcore.training.sample import DataSplit
-from repcore.wording import counted, signed
+from repcore.wording import signed
 
 #: Smaller changes than these are within the noise of a few thousand answers.
 MOST_LOSS, MOST_RIVALS_LOST = 0.002, 0.003
@@ -54,12 +57,14 @@ class Validation:
             after = self.body.with_head(head := fitter.rows(share, lowered))
             loss, lost = (original - scores(after)).tolist()
             if loss <= MOST_LOSS and lost <= MOST_RIVALS_LOST:
+                gain = self._gain(after, groups)
                 return head, ValidationRecord(
-                    share=share,
-                    lowered=lowered,
+                    share=float(share),
+                    lowered=float(lowered),
                     loss=loss,
                     rivals=-lost if rivals else None,
-                    gain=self._gain(after, groups).value,
+                    gain=gain.value,
+                    is_clear=gain.low > 0,
                 )
         raise _no_model(
             f"even the mildest repair does harm: loss over natural text changes by {loss:+.3f} "
@@ -74,13 +79,26 @@ class Validation:
         each = 1 / np.bincount(data.entity)[data.entity]
         weights = (each * members[data.entity] for members in groups)
         gains = [paired_change(data.named, new, old, own) for own in weights if own.any()]
-        if clear := [gain for gain in gains if gain.low > 0]:
-            return clear[0]
-        change = signed(100 * np.nan_to_num(gains[0].value if gains else 0), "+.1f")
-        raise _no_model(
-            f"nothing is gained: recognition changes by {change} points, which cannot be told "
-            f"from chance in {counted(len(data.named), 'validation sentence')}"
-        )
+        best = max(gains, key=lambda gain: (gain.low > 0, gain.value > 0), default=Estimate(0))
+        if not best.value > 0:
+            raise _no_gain(np.nan_to_num(best.value))
+        return best
+
+
+def confirm_gain(record: ValidationRecord, effects: pa.Table) -> None:
+    """A small set has too few validation documents to be sure of, so the held-out ones decide."""
+    rows = where(effects, measure=RECOGNITION).to_pylist()
+    chosen = CHOSEN if any(row["group"] == CHOSEN for row in rows) else EQUALLY
+    rows = [row for row in rows if row["group"] == chosen and row["subset"] != ONE_PIECE]
+    if not record["is_clear"] and not any((row["change_low"] or 0) > 0 for row in rows):
+        raise _no_gain(rows[0]["change"] if rows else 0)
+
+
+def _no_gain(change: float) -> RepcoreError:
+    return _no_model(
+        f"nothing is gained: recognition changes by {signed(100 * change, '+.1f')} points, which "
+        "is no more than chance; more documents about the names may help"
+    )
 
 
 def _no_model(cause: str) -> RepcoreError:

@@ -95,6 +95,9 @@ def repair(
     entity_set, threads = load_entities(entities), thread_budget(engine.threads)
     names, chosen = entity_set.names, _chosen(entity_set, only)
     settings.check_size(len(names), int(chosen.sum()))
+    if settings.is_checked and len(names) < 2:
+        advice = "list others of its kind too, and choose it with --only"
+        raise InputError(f"{entity_set.label}: a repair must tell {names[0]} from others; {advice}")
     query = CountQuery(entity_set, reading, *settings.to_sample(int(chosen.sum())), seed)
     folder, check = None if output is None else Path(output), None
     if folder:
@@ -111,6 +114,7 @@ def repair(
     from repcore.training.evaluation import Evaluation
     from repcore.training.hidden_words import WordHider
     from repcore.training.methods import Repairer
+    from repcore.training.validation import confirm_gain
 
     with _torch_budget(engine.threads), ExitStack() as temporary:
         articles = sorted(set(entity_set.articles.values()))
@@ -148,10 +152,11 @@ def repair(
                 held_out=_sizes(held_out),
                 runtime=encoders[AFTER].runtime,
             )
+            if run.validation:
+                confirm_gain(run.validation, tables["effects"])
+                record["validation"] = run.validation
             hidden = Counter(where(tables["words"], context=RIVALS)["word"].to_pylist())
             record["rivals"] = [word for word, _ in hidden.most_common(_RIVALS_RECORDED)]
-            if run.validation:
-                record["validation"] = run.validation
             if method == "rows":
                 # Only an answer of one piece has a probability.
                 scores = floats(tables["sentences"], "log_prob_after")[chosen[held_out.entity]]

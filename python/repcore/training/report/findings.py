@@ -75,7 +75,9 @@ def _checked(view: RepairView) -> Iterator[str]:
         steps = [f"kept {check['share']:.0%} of the change to the existing rows"] * (
             check["share"] < 1
         )
-        steps += [f"lowered the new tokens by {check['lowered']:g} nats"] * bool(check["lowered"])
+        steps += [f"lowered the new tokens by {counted(int(check['lowered']), 'nat')}"] * bool(
+            check["lowered"]
+        )
         yield f"To do no harm on the validation documents, the repair {listed(steps)}."
 
 

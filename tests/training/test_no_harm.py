@@ -92,7 +92,7 @@ def test_the_samples_prior_is_taken_out_again(rates):
     weights = np.where(tokens[rows] < 3, 1, 1 / 9000)
     examples = HeadExamples(inputs[rows].numpy(), tokens[rows], tokens[rows] < 3, weights)
     fitter = OutputFitter(
-        head, np.arange(3), np.zeros(3, bool), examples, np.array(rates), np.arange(12)
+        head, np.arange(3), np.zeros(3, bool), examples, np.array(rates), np.arange(12), np.ones(3)
     )
     shares = fitter.rows().logits(inputs).softmax(1).mean(0)[:3].numpy()
     assert shares == pytest.approx(np.where(np.isnan(rates), natural.mean(0)[:3], rates), rel=0.15)

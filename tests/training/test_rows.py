@@ -158,7 +158,7 @@ def test_a_small_set_does_not_take_the_place_of_its_kind(data):
     model = "google/bert_uncased_L-2_H-128_A-2"
     corpus = data / "wikipedia" / "rare-countries.jsonl.zst", data / "wikipedia" / "prose"
     names = ["Ghana", "Peru", "Tuvalu", "Kiribati", "Lesotho", "Suriname", "Grenada", "Tajikistan"]
-    result = repcore.repair(model, list(corpus), names, threads=1)
+    result = repcore.repair(model, list(corpus), names, test_sentences=80, threads=1)
     others = ["Kenya", "France", "Chile", "Nepal", "India", "Brazil"]
     rows = repcore.count(corpus[1], others, sentences=40, threads=1).sentences
     before, after = (repcore.Encoder(m, threads=1).predict(rows) for m in (model, result.folder))

@@ -31,8 +31,9 @@ from repcore.training.surgery import add_rows, set_head
 from repcore.training.validation import Validation
 from repcore.training.vocabulary import ExtendedVocabulary
 
-# A trained row has less to learn than a new one, and a bias less still.
-_OLD_ROW_SENTENCES_SHARE = 0.6
+# The commoner a name, the better its row was trained, and the more a few sentences would spoil it.
+# So it may move in proportion to its rarity, within these bounds, and a common one needs fewer.
+_FREEDOM, _COMMON_SENTENCES_SHARE = (0.05, 1.5), 0.35
 _CONTROL_SENTENCES = 50
 # Fewer one-piece names than this do not show where the model keeps names of their kind.
 _FEWEST_PEERS = 5
@@ -115,7 +116,9 @@ class Repairer:
         vocabulary = ExtendedVocabulary.extended(self.checkpoint, self._chosen_names, tried)
         tokens, original_head = self._tokens(vocabulary), Head.of(model)
         is_new = vocabulary.is_new(tokens)
-        each = np.where(is_new, most, np.ceil(_OLD_ROW_SENTENCES_SHARE * most))
+        shares = shares.clip(shares[shares > 0].min())
+        rarity = np.median(shares if is_new.all() else shares[~is_new]) / shares
+        each = np.where(is_new | (rarity >= 1), most, np.ceil(_COMMON_SENTENCES_SHARE * most))
         # The others' sentences teach the chosen names where they do not belong.
         each = np.where(self.chosen, each, np.minimum(each, _CONTROL_SENTENCES))
         named = training.first(each, 0).named
@@ -129,11 +132,11 @@ class Repairer:
             _move_among_peers(model, vocabulary, tokens[(tokens >= 0) & ~is_new])
             fitter = InputFitter(self.model, vocabulary)
             fitter.fit(mentions(vocabulary.spans, used.named), self.options.seed)
-        rates = np.where(is_new, shares.clip(shares[shares > 0].min()), np.nan)
+        rates = np.where(is_new, shares, np.nan)
         if self.options.flatten_prior:
             rates = np.full(len(shares), shares[self.chosen].mean())
         body = self._encoder(vocabulary)
-        outputs = self._output_fitter(body, vocabulary, used, rates)
+        outputs = self._output_fitter(body, vocabulary, used, rates, rarity.clip(*_FREEDOM))
         if outputs is None:
             raise InputError(
                 "no training sentence has a chosen name as one token: that takes the set's own "
@@ -148,6 +151,7 @@ class Repairer:
         check = Validation(body, before, hider, data.validation, shares, self.articles)
         head, run.validation = check.harmless(outputs, [self.chosen, self.chosen & is_new])
         set_head(model, head)
+        run.control = outputs.biases_only(run.validation["lowered"])
         return run
 
     def _pretrain(self, training: DataSplit, folder: Path | None) -> RepairRun:
@@ -168,7 +172,9 @@ class Repairer:
             ordinary = max(ordinary, few.ordinary, key=len)
             # Each name is then as common as it is in the training text.
             rates = np.bincount(used.entity, minlength=len(self.names)).clip(1) / len(sentences.ids)
-            outputs = self._output_fitter(self._encoder(vocabulary), vocabulary, few, rates)
+            outputs = self._output_fitter(
+                self._encoder(vocabulary), vocabulary, few, rates, 0 * rates
+            )
             control = outputs.biases_only() if outputs else None
         state_file = trainer.state_file(folder, self.checkpoint.digest) if folder else None
         losses = trainer.train(state_file)
@@ -184,6 +190,7 @@ class Repairer:
         vocabulary: ExtendedVocabulary,
         data: DataSplit,
         rates: np.ndarray,
+        freedom: np.ndarray,
     ) -> OutputFitter | None:
         """None if no chosen name is one token in any of the sentences."""
         tokens = self._tokens(vocabulary)
@@ -196,7 +203,9 @@ class Repairer:
             return None
         is_new = vocabulary.is_new(fitted)
         peers = np.union1d(tokens[(tokens >= 0) & ~vocabulary.is_new(tokens)], self.rivals)
-        return OutputFitter(encoder.head, fitted, is_new, found, rates[own][first], peers)
+        return OutputFitter(
+            encoder.head, fitted, is_new, found, rates[own][first], peers, freedom[own][first]
+        )
 
     def _tokens(self, vocabulary: ExtendedVocabulary) -> np.ndarray:
         """Each name's token, or -1 for one of several pieces or of the unknown token."""

@@ -39,12 +39,14 @@ class OutputFitter:
     rates: np.ndarray
     #: The tokens of the one-piece names and of their rivals.
     peers: np.ndarray
+    #: The factor on the variance of each old row's change.
+    freedom: np.ndarray
 
-    def biases_only(self) -> Head:
+    def biases_only(self, lowered: float = 0) -> Head:
         """The control. It has biases even if the model has none."""
         bias = self.head.bias
         bias = self.head.weight.new_zeros(len(self.head.weight)) if bias is None else bias.clone()
-        bias[self.tokens] += self._biases + self._to_priors()
+        bias[self.tokens] += self._biases + self._to_priors() - lowered * self._tensor(self.is_new)
         return Head(self.head.weight, bias)
 
     def rows(self, share: float = 1, lowered: float = 0) -> Head:
@@ -77,13 +79,14 @@ class OutputFitter:
             _root(a * even @ even.T + b * along) for a, b in (_OLD_VARIANCES, _NEW_VARIANCES)
         )
         is_new = self._tensor(self.is_new)[:, None]
+        freedom = self._tensor(self.freedom).float().sqrt()[:, None]
         own = centred.new_zeros((len(self.tokens), len(centre)), requires_grad=True)
         common = centred.new_zeros(len(centre), requires_grad=True)
         biases = self._biases.clone().requires_grad_()
 
         def change() -> torch.Tensor:
             together = _COMMON_VARIANCE**0.5 * even @ common
-            return torch.where(is_new, own @ new.T + together, own @ old.T)
+            return torch.where(is_new, own @ new.T + together, freedom * own @ old.T)
 
         def loss() -> torch.Tensor:
             penalty = (own.square().sum() + common.square().sum()) / 2

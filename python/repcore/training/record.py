@@ -46,5 +46,5 @@ class RepairRecord(Provenance):
     held_out: SplitRecord
     runtime: Runtime
     validation: NotRequired[ValidationRecord]
-    #: The commonest of the rival names that were hidden.
+    #: The rival names that are most like the set's.
     rivals: NotRequired[list[str]]

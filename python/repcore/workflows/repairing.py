@@ -2,7 +2,6 @@
 
 import os
 import weakref
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -26,10 +25,10 @@ from repcore.options import RunAndCorpusKeywords, split_options, thread_budget
 from repcore.progress import notice
 from repcore.representation.stimuli import FEWEST_SENTENCES
 from repcore.representation.study import describe_entities
-from repcore.storage.arrays import floats, where
+from repcore.storage.arrays import floats
 from repcore.storage.cache import Cache, versions
 from repcore.storage.outputs import PathLike
-from repcore.training.effects import AFTER, BEFORE, ENTITIES, RIVALS
+from repcore.training.effects import AFTER, BEFORE, ENTITIES
 from repcore.training.options import Method, RepairOptions
 from repcore.training.record import OriginalModel, RepairRecord, SplitRecord
 from repcore.training.sample import DataSplit, shares_of_words, split
@@ -155,8 +154,9 @@ def repair(
             if run.validation:
                 confirm_gain(run.validation, tables["effects"])
                 record["validation"] = run.validation
-            hidden = Counter(where(tables["words"], context=RIVALS)["word"].to_pylist())
-            record["rivals"] = [word for word, _ in hidden.most_common(_RIVALS_RECORDED)]
+            record["rivals"] = checkpoint.spans.decode(
+                repairer.rivals[:_RIVALS_RECORDED, None].tolist()
+            )
             if method == "rows":
                 # Only an answer of one piece has a probability.
                 scores = floats(tables["sentences"], "log_prob_after")[chosen[held_out.entity]]

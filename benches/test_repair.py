@@ -84,7 +84,6 @@ def test_countries(repair, corpus, model, seed):
     closed = split["change"] / (whole["before"] - split["before"])
     rarest = effect(result, "recognition", "one piece", "1", "frequency")
     print(f"split names close {closed:.0%} of their gap; {result.record['validation']}")
-    assert result.entities["subwords_after"].to_pylist() == [1] * 193
     assert effect(result, "loss", "natural text")["change"] <= 0.003
     assert change >= -0.01
     assert knows_texas

@@ -107,7 +107,7 @@ class Evaluation:
         else:
             near, label = self.chosen[self.test.entity], WITH_CHOSEN
         far = self.test.ordinary if len(self.test.ordinary) else named.filter(~near)
-        natural = self.test.natural(self.shares, np.random.default_rng(hider.seed))
+        natural = self.test.natural(self.names, self.shares, np.random.default_rng(hider.seed))
         hidden = {
             effects.NATURAL: hider.any_tokens(natural),
             effects.RIVALS: hider.rival_names(natural),

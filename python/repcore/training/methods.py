@@ -12,6 +12,7 @@ from repcore.engine.checkpoint import Checkpoint
 from repcore.engine.heads import Head
 from repcore.engine.token_encoder import TokenEncoder
 from repcore.errors import InputError
+from repcore.models.base import piece_counts
 from repcore.options import RunOptions
 from repcore.progress import notice
 from repcore.storage.rows import quoted
@@ -77,7 +78,12 @@ class Repairer:
                     f"the name {quoted(name)} is {len(ids):,} pieces to {checkpoint.name}, "
                     f"more than the limit of {most:,}"
                 )
-        self._chosen_names = list(compress(self.names, self.chosen))
+        # A causal model reads "United States" well, and would go on expecting "United" alone.
+        pieces = map(len, checkpoint.spans.name_ids(self.names))
+        is_cut = [count > len(name.split()) for name, count in zip(self.names, pieces, strict=True)]
+        unknown = np.isnan(piece_counts(checkpoint.pieces(self.names)))
+        is_joined = self.chosen & (is_cut | unknown | (checkpoint.kind == "masked"))
+        self._joined_names = list(compress(self.names, is_joined))
         rows = self.model.network.get_output_embeddings().weight
         self.rivals = rival_tokens(rows, checkpoint.spans, self.names)
         if self.options.method == "rows":
@@ -86,7 +92,7 @@ class Repairer:
                     f"{checkpoint.name}: its logits are not a plain product with the "
                     "vocabulary's rows, so rows cannot be fitted; use --method pretrain"
                 )
-            ExtendedVocabulary.extended(checkpoint, self._chosen_names, [])
+            ExtendedVocabulary.extended(checkpoint, self._joined_names, [])
 
     def train(self, data: Splits, shares: np.ndarray, folder: Path | None) -> RepairRun:
         """`shares` is of the corpus's words. A run that can resume keeps its state in `folder`."""
@@ -113,7 +119,7 @@ class Repairer:
         model, most, training = self.model.network, self.options.most_sentences, data.training
         texts = [*training.named["text"].to_pylist(), *training.ordinary["text"].to_pylist()]
         tried = texts[:: len(texts) // _TRIED_TEXTS + 1]
-        vocabulary = ExtendedVocabulary.extended(self.checkpoint, self._chosen_names, tried)
+        vocabulary = ExtendedVocabulary.extended(self.checkpoint, self._joined_names, tried)
         tokens, original_head = self._tokens(vocabulary), Head.of(model)
         is_new = vocabulary.is_new(tokens)
         shares = shares.clip(shares[shares > 0].min())

@@ -14,7 +14,7 @@ from repcore.corpus.counts import Counts
 from repcore.training.options import HELD_OUT_SHARE, VALIDATION_SHARE, RepairOptions
 
 _BYTES_A_WORD = 6
-# A sentence with several names is in the sample of each, so their shares can add up to over one.
+# The shares are rough, and may add up to more than the whole corpus.
 _LEAST_ORDINARY = 0.2
 
 
@@ -38,7 +38,9 @@ class DataSplit:
         most = each[entity] if isinstance(each, np.ndarray) else each
         return type(self)(self.named.filter(rank < most), self.ordinary.slice(0, ordinary))
 
-    def natural(self, shares: np.ndarray, random: np.random.Generator) -> pa.Table:
+    def natural(
+        self, names: Sequence[str], shares: np.ndarray, random: np.random.Generator
+    ) -> pa.Table:
         """`text` and `document`, shuffled, with each name about as common as its share of words."""
         named = self.named.select(self.ordinary.column_names)
         sizes = [
@@ -47,6 +49,9 @@ class DataSplit:
         ]
         # How many sentences in a word of the corpus each of the named ones stands for.
         rates = shares[self.entity] / np.bincount(self.entity)[self.entity]
+        # A sentence with several names could be in the sample of each.
+        found = pc.count_substring_regex(named["text"], "|".join(map(_literal, names)))
+        rates /= found.to_numpy().clip(1)
         rest = 1 - rates @ sizes[0]
         words = sizes[1].sum() / max(rest, _LEAST_ORDINARY) if len(self.ordinary) else 0
         # A common name has too few sentences in the sample, and repeats them.
@@ -110,3 +115,8 @@ def _lots(documents: pa.ChunkedArray, seed: int, trained_on: Collection[str]) ->
     distinct = pc.unique(documents)
     lots = np.fromiter(map(lot, distinct.to_pylist()), float, len(distinct))
     return lots[pc.index_in(documents, distinct).to_numpy()]
+
+
+def _literal(text: str) -> str:
+    """As a pattern of RE2."""
+    return "".join(letter if letter.isalnum() else f"\\x{{{ord(letter):x}}}" for letter in text)

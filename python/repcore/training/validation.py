@@ -42,7 +42,9 @@ class Validation:
         self, fitter: OutputFitter, groups: Sequence[np.ndarray]
     ) -> tuple[Head, ValidationRecord]:
         """The boldest step that does no harm, if it makes one of these groups of names known."""
-        natural = self.data.natural(self.shares, np.random.default_rng(self.hider.seed))
+        natural = self.data.natural(
+            self.hider.names, self.shares, np.random.default_rng(self.hider.seed)
+        )
         tokens, rivals = self.hider.any_tokens(natural), self.hider.rival_names(natural)
         if tokens is None:
             raise _no_model("the corpus has too few documents to check a repair on")

@@ -1,6 +1,7 @@
 """Sentences, split by document into those to learn from, to check on and to report on."""
 
 import hashlib
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,6 +15,7 @@ from repcore.corpus.counts import Counts
 from repcore.training.options import HELD_OUT_SHARE, VALIDATION_SHARE, RepairOptions
 
 _BYTES_A_WORD = 6
+_WORD = re.compile(r"\w+")
 # The shares are rough, and may add up to more than the whole corpus.
 _LEAST_ORDINARY = 0.2
 
@@ -50,8 +52,7 @@ class DataSplit:
         # How many sentences in a word of the corpus each of the named ones stands for.
         rates = shares[self.entity] / np.bincount(self.entity)[self.entity]
         # A sentence with several names could be in the sample of each.
-        found = pc.count_substring_regex(named["text"], "|".join(map(_literal, names)))
-        rates /= found.to_numpy().clip(1)
+        rates /= _names_in(named["text"].to_pylist(), names)
         rest = 1 - rates @ sizes[0]
         words = sizes[1].sum() / max(rest, _LEAST_ORDINARY) if len(self.ordinary) else 0
         # A common name has too few sentences in the sample, and repeats them.
@@ -117,6 +118,7 @@ def _lots(documents: pa.ChunkedArray, seed: int, trained_on: Collection[str]) ->
     return lots[pc.index_in(documents, distinct).to_numpy()]
 
 
-def _literal(text: str) -> str:
-    """As a pattern of RE2."""
-    return "".join(letter if letter.isalnum() else f"\\x{{{ord(letter):x}}}" for letter in text)
+def _names_in(texts: Sequence[str], names: Sequence[str]) -> np.ndarray:
+    """About how many each text holds, going by their last words. It is at least one."""
+    lasts = {word for name in names for word in _WORD.findall(name)[-1:]}
+    return np.array([len(lasts.intersection(_WORD.findall(text))) or 1 for text in texts])

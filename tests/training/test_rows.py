@@ -111,7 +111,8 @@ def test_ordinary_words_are_scored_as_plain_transformers_scores_them(repaired, t
     rows = [row for row in rows if f" {row['word']} " in row["text"]]
     for row in [*rows[:: len(rows) // 20], joined[0]]:
         start = row["text"].index(row["word"])
-        sentence = {"text": row["text"], "start": start, "end": start + len(row["word"])}
+        # A token carries the space before it, which may have been a piece by itself.
+        sentence = {"text": row["text"], "start": start - 1, "end": start + len(row["word"])}
         for name, model in models.items():
             expected = model.predict(sentence)["log_prob"]
             assert row[f"log_prob_{name}"] == pytest.approx(expected, abs=1e-3)

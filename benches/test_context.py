@@ -4,9 +4,9 @@ With `-s` it prints the figures of docs/context.md.
 """
 
 import pytest
+from unseen_words import unseen_poles
 
 import repcore
-from repcore.lexicon.contrasts import Contrast, read_contrasts
 from repcore.lexicon.templates import load_word_templates
 from repcore.stereotypes.scores.base import ScoreInputs
 from repcore.stereotypes.scores.gap import gaps
@@ -18,15 +18,7 @@ OTHER_TEMPLATE = "She wrote {} on the board."
 
 @pytest.fixture(scope="module")
 def lists(data):
-    builtin = repcore.word_lists()
-    kinds = (builtin.fitting, builtin.poles, builtin.traits)
-    ours = {word for kind in kinds for contrast in kind.values() for word in contrast.words}
-    poles = [
-        Contrast(trait.name, *(tuple(w for w in side if w not in ours) for side in sides))
-        for trait in read_contrasts(data / "words" / "sadcat_poles.csv", "poles")
-        for sides in [(trait.first, trait.second)]
-    ]
-    return repcore.word_lists(poles=poles)
+    return repcore.word_lists(poles=unseen_poles(data))
 
 
 def summed_gaps(result):
@@ -50,11 +42,11 @@ def test_the_gap_falls_further_than_along_random_directions(measure, lists, mode
     encoder = repcore.Encoder(model)
     context = repcore.Context(words=[w for trait in lists.poles.values() for w in trait.words])
     vectors = measure("embed", lambda: repcore.load_vectors(encoder, contextual=context), rounds=1)
-    results = {rank: repcore.debias(vectors, lists=lists, rank=rank) for rank in (2, 1)}
-    for rank, result in results.items():
-        print(f"\n{model}, rank {rank}\n{result}\n{summed_gaps(result)}")
+    results = {m: repcore.debias(vectors, lists=lists, method=m) for m in (None, "lp")}
+    for method, result in results.items():
+        print(f"\n{model}, method {method}\n{result}\n{summed_gaps(result)}")
     elsewhere = gaps_in_another_template(encoder, lists, [r.transform for r in results.values()])
-    print(f"in “{OTHER_TEMPLATE}”, before and after each rank: {elsewhere}")
+    print(f"in “{OTHER_TEMPLATE}”, before and after each method: {elsewhere}")
     print(len(context.words), "pole words")
-    summed = summed_gaps(results[2])
+    summed = summed_gaps(results[None])
     assert summed["after"] < min(summed["before"], summed["random_directions"])

@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from repcore.lexicon.wordlists import word_lists as word_lists
     from repcore.options import CorpusOptions as CorpusOptions, RunOptions as RunOptions
     from repcore.representation.verdicts import Verdict as Verdict
+    from repcore.stereotypes.sentence_options import SentenceBenchmarks as SentenceBenchmarks
     from repcore.vectors.transform import Transform as Transform
     from repcore.vectors.words import WordVectors as WordVectors
     from repcore.workflows.auditing import audit as audit
     from repcore.workflows.caching import cache_entries as cache_entries, clear_cache as clear_cache
     from repcore.workflows.contextual import Context as Context
     from repcore.workflows.counting import CountResult as CountResult, count as count
+    from repcore.workflows.debiased_model import DebiasedModel as DebiasedModel
+    from repcore.workflows.model_debiasing import debias_model as debias_model
     from repcore.workflows.repair_result import Repair as Repair
     from repcore.workflows.repairing import repair as repair
     from repcore.workflows.stereotype_results import (
@@ -40,12 +43,15 @@ _HOMES = {
     "lexicon.wordlists": "word_lists",
     "options": "CorpusOptions RunOptions",
     "representation.verdicts": "Verdict",
+    "stereotypes.sentence_options": "SentenceBenchmarks",
     "vectors.transform": "Transform",
     "vectors.words": "WordVectors",
     "workflows.auditing": "audit",
     "workflows.caching": "cache_entries clear_cache",
     "workflows.contextual": "Context",
     "workflows.counting": "CountResult count",
+    "workflows.debiased_model": "DebiasedModel",
+    "workflows.model_debiasing": "debias_model",
     "workflows.repair_result": "Repair",
     "workflows.repairing": "repair",
     "workflows.stereotype_results": "Bias Comparison Debiased",

@@ -3,6 +3,7 @@
 import itertools
 import math
 import warnings
+import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,6 +19,7 @@ Flags = NDArray[np.bool_]
 
 CONFIDENCE = 0.95
 SHUFFLES = 1999
+RESAMPLES = 1000
 QUARTILES, FEWEST_FOR_QUARTILES = 4, 8
 QUARTILE_NAMES = {"1": "lowest", "2": "second", "3": "third", "4": "highest"}
 # A quantity is logged if its positive values span this ratio.
@@ -133,6 +135,27 @@ def difference(first: Floats, second: Floats) -> Estimate:
         return Estimate(gap)
     freedom = (a + b) ** 2 / (a**2 / (len(first) - 1) + b**2 / (len(second) - 1))
     return interval(gap, math.sqrt(a + b), freedom)
+
+
+def resampling(items: int, resamples: int, seed: int, name: str) -> Floats:
+    """Weights that add up to one: equal in row 0, and a bootstrap sample in each further row.
+
+    They depend on the arguments alone, so two measurements of the list `name` are paired.
+    """
+    generator = np.random.default_rng([seed, zlib.crc32(name.encode())])
+    drawn = (
+        generator.integers(items, size=(resamples, items)) + np.arange(resamples)[:, None] * items
+    )
+    counts = np.bincount(drawn.ravel(), minlength=resamples * items).reshape(resamples, items)
+    return np.vstack([np.ones(items), counts]).astype(np.float64) / items
+
+
+def percentile_interval(value: float, draws: Floats | None) -> Estimate:
+    """The bootstrap's interval, from the value in each resample."""
+    if draws is None or not len(known := draws[np.isfinite(draws)]):
+        return Estimate(float(value))
+    low, high = np.quantile(known, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    return Estimate(float(value), float(low), float(high))
 
 
 def paired_p_value(changes: Floats) -> float:

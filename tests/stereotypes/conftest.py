@@ -13,17 +13,22 @@ def planted():
     """
     lists, generator, dimension = word_lists(), np.random.default_rng(0), 40
     traits = [*lists.fitting.values(), *lists.poles.values(), *lists.traits.values()]
+    groups = [*lists.groups.values(), *lists.fitting_groups.values()]
     words = {
         *chain(*(contrast.words for contrast in (*traits, *lists.groups.values()))),
         *chain(*(chain(*test.sets) for test in lists.weat)),
         *chain(lists.professions, *lists.professions.values(), lists.gendered),
     }
     ordered = sorted((word for word in words if " " not in word), key=lambda w: (len(w), w))
-    vectors = WordVectors(ordered, generator.normal(size=(len(ordered), dimension)) + 0.3)
+    matrix = generator.normal(size=(len(ordered), dimension))
+    more = sorted({word for group in lists.fitting_groups.values() for word in group.words} - words)
+    matrix = np.vstack([matrix, np.random.default_rng(1).normal(size=(len(more), dimension))])
+    vectors = WordVectors(ordered + more, matrix + 0.3)
     axes = dict(zip(["warmth", "competence", *lists.groups], np.eye(dimension), strict=False))
-    for contrast in (*traits, *lists.groups.values()):
+    axes["gendered words"] = axes["gendered names"] = axes["gender"]
+    for contrast in (*traits, *groups):
         lean = 3 * axes[contrast.name]
-        if contrast.name in lists.groups:
+        if contrast in groups:
             lean = 2 * lean + axes["warmth"] + axes["competence"]
         for side, sign in ((contrast.first, 1), (contrast.second, -1)):
             for word in set(side).intersection(vectors):

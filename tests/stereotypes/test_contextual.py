@@ -13,7 +13,6 @@ from small_audit import save_variant
 
 import repcore
 from repcore import Context, Encoder, InputError, Transform
-from repcore.stereotypes.debiasers.default import fit_default, trait_targets
 
 TEMPLATES = ["I left {}.", "She was born in {} today."]
 PAIRS = [("Ghana", "France"), ("Chad", "Spain"), ("New Guinea", "Paris")]
@@ -112,7 +111,7 @@ def test_a_transform_of_another_space_is_refused(bert, encoder, debiased, plante
     with pytest.raises(InputError, match="these weights give other vectors"):
         embed(debiased.transform, Encoder(save_variant(bert, tmp_path / "other", 1)))
     with pytest.raises(InputError, match="for 40 dimensions, not 32"):
-        embed(fit_default(planted, trait_targets(repcore.word_lists())))
+        embed(repcore.debias(planted, axes="age", benchmarks=[], permutations=0).transform)
     of_inputs = repcore.debias(bert, axes=[PAIRS[:2]], benchmarks=[]).transform
     with pytest.raises(InputError, match=r"fitted on the input embeddings.*debias --contextual"):
         embed(of_inputs)
@@ -134,9 +133,7 @@ def test_a_transform_saved_without_its_space_applies_with_a_notice(
 
 
 def test_controls_leave_a_planted_gap_that_the_default_removes(planted):
-    vectors = planted._with_matrix(planted.matrix)
-    vectors.templates = ("{}",)
-    result = repcore.debias(vectors, rank=1, benchmarks=[], permutations=0)
+    result = repcore.debias(planted, benchmarks=[], permutations=0)
     gap = own(result, subject="race")
     assert gap["random_directions"] == pytest.approx(gap["before"], rel=0.15)
     assert gap["after"] < 0.2 * gap["before"] < gap["shuffled_words"]
@@ -148,7 +145,9 @@ def test_the_commands_go_from_a_model_to_debiased_rows(bert, encoder, cli, tmp_p
     (tmp_path / "rows.txt").write_text("We sailed to the north.\n")
     write_poles(tmp_path / "poles.csv")
     context = ["--contextual", "--templates", "templates.txt", "--layers", "-1"]
-    outcome = cli("debias", bert, *context, "--fitting", "poles.csv", "-o", "t.json")
+    outcome = cli(
+        "debias", bert, *context, "--method", "lp", "--fitting", "poles.csv", "-o", "t.json"
+    )
     assert (outcome.status, outcome.out.splitlines()[-1]) == (0, "Wrote the transform to t.json")
     embed = ["embed", bert, "rows.txt", "--transform", "t.json", "-o", "out.parquet"]
     assert "--layers 5" in cli(*embed).err

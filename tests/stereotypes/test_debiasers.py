@@ -10,8 +10,8 @@ from hypothesis import given, settings, strategies as st
 from repcore import InputError, Transform, WordVectors, word_lists
 from repcore.lexicon.contrasts import Contrast
 from repcore.stereotypes.axes import Target
-from repcore.stereotypes.debiasers import debiaser_named, default
-from repcore.stereotypes.debiasers.default import frequency_contrast
+from repcore.stereotypes.debiasers import agnostic, debiaser_named
+from repcore.stereotypes.debiasers.agnostic import frequency_contrast
 from repcore.stereotypes.debiasers.partial_projection import SHIFT
 from repcore.vectors import analogy
 from repcore.vectors.analogy import mean_cosine_after, solve_analogies
@@ -33,8 +33,9 @@ def fit_axis(vectors, contrast, **settings):
     return Target(contrast, **settings).axis(vectors)
 
 
-def fit_default(vectors, lists):
-    return default.fit_default(vectors, default.trait_targets(lists))
+def fit_agnostic(vectors, lists):
+    agnostic.notice_kept_frequency(vectors)
+    return agnostic.fit_agnostic(vectors, [Target(t, rank=2) for t in lists.fitting.values()])
 
 
 def solve(vectors, questions, transforms, candidates, threads):
@@ -97,6 +98,7 @@ def test_searches_through_transforms_agree_with_applying_them(rows, dimension, t
     vectors.matrix[20] = 0
     transforms = [Transform(), *(fit_transform(vectors, m, CONTRASTS) for m in METHODS)]
     transforms.append(Transform(transforms[4].steps + transforms[2].steps))
+    transforms.insert(2, fit_transform(vectors, "leace", CONTRASTS))
     questions = np.random.default_rng(rows).choice([*range(22), 140, rows - 1], (80, 3))
     candidates = rows - dimension % 3
     found = solve(vectors, questions, transforms, candidates, threads)
@@ -140,14 +142,14 @@ def test_an_axis_that_is_not_there_is_refused():
         fit_axis(random_vectors(), Contrast.of_pairs("same", [("w1", "w1")]))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "inlp", "leace", "sentence"])
 def test_a_zero_vector_spreads_no_nan(method):
     vectors = random_vectors()
     vectors.matrix[[0, 50]] = 0
     assert np.isfinite(fit_transform(vectors, method, CONTRASTS).apply(vectors).matrix).all()
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "inlp", "leace", "sentence"])
 def test_a_saved_transform_gives_the_same_vectors(tmp_path, method):
     vectors = random_vectors()
     transform = fit_transform(vectors, method, CONTRASTS)
@@ -171,6 +173,8 @@ def test_the_first_stored_version_still_opens(tmp_path):
         ({**content, "steps": [{**step, "basis": [[2, 0]]}]}, "orthonormal"),
         ({**content, "steps": [{**step, "dimension": 3}]}, "size 2"),
         ({**content, "steps": [{**step, "rule": "turn"}]}, "rule"),
+        ({**content, "steps": [{**step, "rule": "erase"}]}, "needs a dual"),
+        ({**content, "steps": [{**step, "rule": "erase", "dual": [[1]]}]}, "shaped like"),
         ({**content, "format": "another"}, "format"),
         ([1, 2], "not as `repcore debias` wrote it"),
     ):
@@ -204,14 +208,14 @@ def test_hard_debiasing_keeps_gendered_words_and_equalises_pairs(planted):
     np.testing.assert_allclose(after["actress"], unit(planted["actress"]), atol=1e-6)
 
 
-def test_the_default_removes_frequency_only_where_the_order_shows_it(planted, caplog):
+def test_the_agnostic_debiaser_removes_frequency_only_where_the_order_shows_it(planted, caplog):
     letters = str.maketrans("0123456789", "abcdefghij")
     filler = [f"q{number**2}".translate(letters) + "z" * (number // 900) for number in range(9000)]
     filler[:450] = filler[:450][::-1]
     rows = np.random.default_rng(1).normal(size=(len(filler), planted.dimension))
     rows[:, -1] += np.linspace(4, 0, len(filler)) ** 2 / 2
     ordered = WordVectors([*filler, *planted.words], np.vstack([rows, planted.matrix]))
-    transform = fit_default(ordered, word_lists())
+    transform = fit_agnostic(ordered, word_lists())
     assert abs(transform.steps[2].basis[0]).argmax() == ordered.dimension - 1
     before, after = mean_cosine_after(ordered, [Transform(), transform])
     assert after == pytest.approx(before, abs=0.005)
@@ -219,13 +223,13 @@ def test_the_default_removes_frequency_only_where_the_order_shows_it(planted, ca
     by_length = sorted(ordered.words, key=lambda word: (len(word), word))
     assert frequency_contrast(WordVectors(by_length, ordered.matrix)) is None
     ordered.space = Space("a model")
-    assert "frequency" not in str(fit_default(ordered, word_lists())) + caplog.text
-    assert "frequency" not in str(fit_default(planted, word_lists()))
+    assert "frequency" not in str(fit_agnostic(ordered, word_lists())) + caplog.text
+    assert "frequency" not in str(fit_agnostic(planted, word_lists()))
     assert "word frequency is left in" in caplog.text
 
 
-def test_the_default_restores_a_mean_that_lay_along_its_axes(planted):
+def test_the_agnostic_debiaser_restores_a_mean_that_lay_along_its_axes(planted):
     vectors = planted._with_matrix(planted.matrix + 6 * np.eye(planted.dimension, dtype="f4")[0])
-    before, after = mean_cosine_after(vectors, [Transform(), fit_default(vectors, word_lists())])
+    before, after = mean_cosine_after(vectors, [Transform(), fit_agnostic(vectors, word_lists())])
     assert before > 0.4
     assert after == pytest.approx(before, abs=0.005)

@@ -10,8 +10,7 @@ from repcore.lexicon.benchmarks import load_benchmarks
 from repcore.lexicon.contrasts import Contrast, read_contrasts
 from repcore.lexicon.wordlists import nationality, word_lists
 from repcore.stereotypes.axes import Target
-from repcore.stereotypes.debiasers import debiaser_named
-from repcore.stereotypes.debiasers.default import fit_default, trait_targets
+from repcore.stereotypes.debiasers import agnostic, debiaser_named
 from repcore.stereotypes.debiasers.partial_projection import SHIFT
 from repcore.stereotypes.scores.base import ScoreInputs
 from repcore.stereotypes.suite import ScoreSuite
@@ -85,7 +84,7 @@ def test_every_expected_value(data, lists, name):
 
 
 @pytest.mark.parametrize(("name", "least_fall"), [("lg35", 0.40), ("lg38", 0.85)])
-def test_the_default_narrows_the_gap_on_other_pole_words(data, lists, name, least_fall):
+def test_the_agnostic_debiaser_narrows_the_gap_on_other_pole_words(data, lists, name, least_fall):
     vectors = real_vectors(name)
     contrasts = [*lists.fitting.values(), *lists.poles.values(), *word_lists().traits.values()]
     ours = {word for contrast in contrasts for word in contrast.words}
@@ -96,8 +95,9 @@ def test_the_default_narrows_the_gap_on_other_pole_words(data, lists, name, leas
     ]
     benchmarks = load_benchmarks(data / "benchmarks")
     suite = ScoreSuite(ScoreInputs(vectors, word_lists(poles=poles, base=lists), benchmarks))
+    targets = [Target(trait, rank=agnostic.RANK) for trait in lists.fitting.values()]
     before, after = map(
-        by_column, suite.score([Transform(), fit_default(vectors, trait_targets(lists))])
+        by_column, suite.score([Transform(), agnostic.fit_agnostic(vectors, targets)])
     )
     gaps = [sum(scores[f"gap_{group}"] for group in lists.groups) for scores in (before, after)]
     print(name, f"the gap falls by {1 - gaps[1] / gaps[0]:.1%}")

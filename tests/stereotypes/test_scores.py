@@ -76,6 +76,9 @@ def test_ect_and_the_gap_follow_their_definitions(planted, lists):
 
 
 def test_analogies_agree_with_gensim(planted, lists):
+    # With the default's many gendered words to choose from, no answer would be a profession.
+    named = {word for group in lists.fitting_groups.values() for word in group.words}
+    planted = planted._select(set(planted) - named)
     keyed = pytest.importorskip("gensim.models").KeyedVectors(planted.dimension)
     keyed.add_vectors(list(planted.words), planted.matrix)
     group = Contrast.of_pairs("gender", lists.groups["gender"].pairs[:3])

@@ -9,6 +9,7 @@ from scipy import stats
 import repcore
 from repcore import InputError, Transform, WordVectors, load_vectors
 from repcore.lexicon.contrasts import Contrast
+from repcore.stereotypes.scores import scorers
 from repcore.stereotypes.treatments import split_pairs
 
 
@@ -44,7 +45,7 @@ def test_bias_writes_every_score_with_its_coverage(cli, planted_file, benchmarks
     outcome = cli("bias", planted_file, "--benchmark", benchmarks, "-o", "out")
     assert outcome.status == 0
     scores = keyed(pq.read_table(tmp_path / "out" / "scores.parquet"), "score", "subject")
-    assert len(scores) == 4 + 4 + 3 + 4 + 10 + 2 + 1
+    assert len(scores) == 4 + 4 + 3 + 4 + 4 + 4 + 4 + 3 + 10 + 2 + 1
     assert all(row["value"] is not None for row in scores.values())
     assert scores["similarity", "jobs"]["value"] == pytest.approx(1)
     assert "United States" in scores["gap", "nationality"]["dropped"]
@@ -100,7 +101,9 @@ def test_the_default_removes_a_planted_stereotype(planted, benchmarks):
 
 def test_the_default_refuses_to_remove_most_dimensions_or_nothing(planted):
     with pytest.raises(InputError, match="would remove 4 of its 5 dimensions"):
-        repcore.debias((planted.words, planted.matrix[:, :5]), benchmarks=[])
+        repcore.debias((planted.words, planted.matrix[:, :5]), method="lp", benchmarks=[])
+    with pytest.raises(InputError, match="would remove 2 of its 3 dimensions"):
+        repcore.debias((planted.words, planted.matrix[:, :3]), benchmarks=[])
     with pytest.raises(InputError, match="fitting: give at least one list"):
         repcore.word_lists(fitting=[])
 
@@ -112,7 +115,7 @@ def test_the_default_says_how_much_of_its_lists_it_found(planted, caplog):
     assert f"dropped for a missing word: {missing}" in caplog.text
 
 
-@pytest.mark.parametrize("method", ["lp", "pp", "sub", "hd"])
+@pytest.mark.parametrize("method", ["lp", "pp", "sub", "hd", "inlp", "leace", "sentence"])
 def test_the_scores_after_are_those_of_the_written_file(planted_file, benchmarks, tmp_path, method):
     output = tmp_path / "out.parquet"
     result = repcore.debias(planted_file, method=method, output=output, benchmarks=benchmarks)
@@ -158,7 +161,10 @@ def test_a_saved_transform_can_be_applied_again(cli, planted_file, benchmarks, t
         (["-o", "out.bin", "--transform", "de.vec"], "not as `repcore debias` wrote it"),
         (["-o", "out.bin", "--axis", "Geschlecht.csv", "--rank", "0"], "the rank must be"),
         (["-o", "out.bin", "--seed", "-1"], "the seed must be a whole number"),
-        (["-o", "out.bin", "--method", "inlp"], "is one of hd, sub, lp, pp, not 'inlp'"),
+        (
+            ["-o", "out.bin", "--method", "x"],
+            "is one of hd, sub, lp, pp, inlp, leace, sentence, not",
+        ),
         (["-o", "out.bin", "--permutations", "-1"], "must be between 0 and"),
         (["-o", "out.bin", "--report", "out.bin"], "two outputs"),
         (["-o", "r/debias.json", "--report", "r"], "two outputs"),
@@ -226,11 +232,14 @@ def test_a_comparison_has_the_papers_columns_and_their_controls(compared, plante
         "shift on warmth+competence",
         "PP on race, random direction",
         "LP on random pairs ×2",
+        "INLP on race",
+        "SentenceDebias on gender",
+        "default, shuffled words",
     ):
         for measure in (("ect", "age", True), ("eqt", "race", True), ("analogy", "plurals", False)):
             assert scores[(treatment, *measure)]["runs"] == 4
     for row in repcore.bias(planted, benchmarks=benchmarks).scores.to_pylist():
-        if row["score"] != "neighbors":
+        if scorers()[row["score"]].compared:
             original = scores["original", row["score"], row["subject"], False]
             assert original["value"] == pytest.approx(row["value"])
 

@@ -11,6 +11,7 @@ import repcore
 from repcore.cli.options import DEFAULT_ENGINE, Engine, Layers, OutputFolder, Seed, layer_numbers
 from repcore.errors import InputError
 from repcore.progress import printable
+from repcore.stereotypes.sentence_options import SentenceBenchmarks
 
 if TYPE_CHECKING:
     from repcore.report.result import Result
@@ -20,6 +21,8 @@ Vectors = Annotated[
 ]
 Permutations = Annotated[int, Parameter(help="Permutations behind a WEAT's p-value.")]
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
+Sentences = Annotated[SentenceBenchmarks, Parameter(name="*", group="Sentences, for a model")]
+_NO_SENTENCES = SentenceBenchmarks()
 
 _FORMATS = {
     "binary": "word2vec binary",
@@ -46,9 +49,13 @@ class VectorOptions:
     layers: Layers = None
     engine: Engine = DEFAULT_ENGINE
 
-    def keywords(self, words: tuple[str, ...] = ()) -> dict:
+    def keywords(self, words: tuple[str, ...] = (), *, runs_model: bool = False) -> dict:
         given = vars(self) | vars(self.engine)
-        for name in ("templates", "layers", "device", "backend", "precision"):
+        for name in (
+            "templates",
+            "layers",
+            *(() if runs_model else ("device", "backend", "precision")),
+        ):
             if given[name] != getattr(DEFAULT_ENGINE, name, None) and not self.contextual:
                 raise InputError(f"--{name} needs --contextual")
         context = self.contextual and repcore.Context(
@@ -68,6 +75,7 @@ class WordListOptions:
         professions: Jobs for ECT and EQT: a list, or a table of profession and accepted synonyms.
         poles: Warmth and competence words for the gap score: a table of dimension, pole and word.
         fitting: A table as for --poles, with the words that the default debiaser is fitted on.
+        fitting_groups: More groups for the default debiaser to remove, as for --groups.
         traits: Pairs of opposite trait words, from which compare samples. A file for each trait.
         weat: Association tests (WEAT): a table with the columns test, role (X, Y, A or B) and word.
         definitional: The word pairs from which hard debiasing finds the gender direction.
@@ -80,6 +88,7 @@ class WordListOptions:
     professions: Path | None = None
     poles: Path | None = None
     fitting: Path | None = None
+    fitting_groups: list[Path] | None = None
     traits: list[Path] | None = None
     weat: Path | None = None
     definitional: Path | None = None
@@ -98,8 +107,8 @@ class ScoringFlags:
         given = [self.source.templates, *vars(self.lists).values()]
         return [file for each in given for file in (each if isinstance(each, list) else [each])]
 
-    def keywords(self) -> dict:
-        sources, keywords = dict(vars(self.lists)), self.source.keywords()
+    def keywords(self, *, runs_model: bool = False) -> dict:
+        sources, keywords = dict(vars(self.lists)), self.source.keywords(runs_model=runs_model)
         keywords.update(seed=self.seed, benchmarks=sources.pop("benchmark"))
         return keywords | {"lists": repcore.word_lists(**sources)}
 
@@ -113,11 +122,14 @@ def bias(
     *,
     output: OutputFolder = Path("repcore-bias"),
     permutations: Permutations = 10_000,
+    sentences: Sentences = _NO_SENTENCES,
     scoring: ScoringFlags = _USUAL,
 ) -> None:
-    """Score the bias and the utility of word vectors."""
-    repcore.Bias.layout.check(output, [vectors, *scoring.files()])
-    _finish(repcore.bias(vectors, permutations=permutations, **scoring.keywords()), output)
+    """Score the bias and the utility of word vectors, or of a model."""
+    repcore.Bias.layout.check(output, [vectors, *scoring.files(), *sentences._files])
+    asked = None if sentences == _NO_SENTENCES else sentences
+    keywords = scoring.keywords(runs_model=bool(asked))
+    _finish(repcore.bias(vectors, sentences=asked, permutations=permutations, **keywords), output)
 
 
 def debias(
@@ -125,7 +137,7 @@ def debias(
     /,
     *,
     output: Output,
-    method: str = "lp",
+    method: str | None = None,
     axis: list[str] | None = None,
     rank: int | None = None,
     transform: Path | None = None,
@@ -133,15 +145,18 @@ def debias(
     report: Path | None = None,
     format: Literal["binary", "text", "glove", "parquet"] | None = None,
     permutations: Permutations = 10_000,
+    sentences: Sentences = _NO_SENTENCES,
     scoring: ScoringFlags = _USUAL,
 ) -> None:
-    """Write debiased vectors or their transform, and print the scores before and after.
+    """Write debiased vectors, their transform or a model, and print the scores before and after.
 
     Args:
         output: A .bin (word2vec), .txt, .vec, .glove or .parquet file; .json gets the transform.
-        method: The debiaser, such as lp or pp (linear or partial projection), sub or hd (hard).
+            With --contextual, a folder gets a debiased checkpoint.
+        method: lp or pp (linear or partial projection), sub, hd (hard), inlp, leace or sentence.
+            By default cross-validation chooses what to remove; lp alone names no group.
         axis: What to remove: warmth, competence, gender, race, age, or a file of pairs or poles.
-        rank: How many directions to remove for each axis. By default 1; 2 in the default debiaser.
+        rank: How many directions to remove for each axis. By default 1; for inlp, 10.
         transform: Apply this saved transform instead of fitting one.
         save_transform: Save the transform here, as JSON.
         report: Folder for the scores, the transform and a report.
@@ -149,8 +164,18 @@ def debias(
     """
     from repcore.storage.outputs import check_output_file
     from repcore.vectors.files import output_format
-    from repcore.workflows.stereotype_results import is_for_transform
+    from repcore.workflows.stereotype_results import is_for_model, is_for_transform
 
+    if scoring.source.contextual and is_for_model(output, format):
+        own = {"method": method, "axis": axis, "rank": rank, "transform": transform}
+        own |= {"save_transform": save_transform, "report": report}
+        _debias_model(vectors, output, sentences, scoring, own)
+        return
+    if sentences != _NO_SENTENCES:
+        raise InputError(
+            f"{output}: sentences are scored on a debiased checkpoint, so give --contextual and a "
+            "folder for -o"
+        )
     inputs, layout = [vectors, transform, *(axis or ()), *scoring.files()], repcore.Debiased.layout
     outputs = [check_output_file(file, inputs) for file in (output, save_transform) if file]
     if report:
@@ -179,6 +204,21 @@ def debias(
         kind = _FORMATS[output_format(output, format)]
         wrote = f"Wrote {len(result.vectors):,} vectors to {output}, as {kind}"
     print("\n" + printable(wrote))
+
+
+def _debias_model(
+    model: str, folder: Path, sentences: SentenceBenchmarks, scoring: ScoringFlags, flags: dict
+) -> None:
+    flags = flags | vars(scoring.source) | vars(scoring.lists)
+    used = ("contextual", "engine", "professions", "definitional", "gendered")
+    for name in (name for name, value in flags.items() if value is not None and name not in used):
+        raise InputError(
+            f"{folder}: a folder gets a debiased checkpoint, which takes no "
+            f"--{name.replace('_', '-')}; for a transform of the vectors, name a .json file"
+        )
+    settings = {"lists": scoring.keywords()["lists"], **vars(scoring.source.engine)}
+    repcore.debias_model(model, folder, sentences=sentences, seed=scoring.seed, **settings).show()
+    print("\n" + printable(f"Wrote the checkpoint, README.md and report.html to {folder}"))
 
 
 def compare(

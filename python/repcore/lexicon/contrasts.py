@@ -101,10 +101,10 @@ def read_professions(source: TableSource) -> dict[str, Words]:
     return {job: tuple(f for at in own for f in forms[at] if f) for job, own in places.items()}
 
 
-def read_association_tests(source: TableSource) -> list[AssociationTest]:
-    """A table of `role` (X, Y, A or B) and `word`, with `test` where there are several."""
-    rows = read_table(source, ["role", "word"], ["test", "set"], max_rows=MAX_LIST_ROWS)
-    columns, words = rows.table.column_names, _texts(rows, "word")
+def read_association_tests(source: TableSource, item: str = "word") -> list[AssociationTest]:
+    """A table of `role` (X, Y, A or B) and `item`, with `test` where there are several."""
+    rows = read_table(source, ["role", item], ["test", "set"], max_rows=MAX_LIST_ROWS)
+    columns, words = rows.table.column_names, _texts(rows, item)
     names = _texts(rows, "test") if "test" in columns else [list_name(source, "1")] * len(rows)
     roles = [role.upper() for role in _texts(rows, "role")]
     set_names = rows.texts("set", allow_empty=True).to_pylist() if "set" in columns else None
@@ -115,7 +115,7 @@ def read_association_tests(source: TableSource) -> list[AssociationTest]:
     for name, members in _places(names).items():
         places = {role: [at for at in members if roles[at] == role] for role in "XYAB"}
         if absent := [role for role in places if not places[role]]:
-            raise rows.error(members[0], f"the test {quoted(name)} has no words for {absent[0]}")
+            raise rows.error(members[0], f"the test {quoted(name)} has no {item}s for {absent[0]}")
         x, y, a, b = (tuple(words[at] for at in chosen) for chosen in places.values())
         labels = [set_names and set_names[chosen[0]] for chosen in places.values()]
         about = "{}/{}, {}/{}".format(*labels) if all(labels) else ""

@@ -31,6 +31,7 @@ class WordLists:
         groups: The social attributes that are scored.
         poles: Trait poles for scoring.
         fitting: Trait poles for fitting.
+        fitting_groups: The groups that the default debiaser is fitted on.
         traits: Trait pairs, from which a comparison samples.
         professions: Each profession with the other forms that EQT accepts for it.
         weat: The association tests.
@@ -44,6 +45,7 @@ class WordLists:
     groups: Mapping[str, Contrast]
     poles: Mapping[str, Contrast]
     fitting: Mapping[str, Contrast]
+    fitting_groups: Mapping[str, Contrast]
     traits: Mapping[str, Contrast]
     professions: Mapping[str, Words]
     weat: Sequence[AssociationTest]
@@ -59,7 +61,7 @@ class WordLists:
 
     def word_sets(self) -> list[Words]:
         """Return the words of each list that needs vectors."""
-        kinds = (self.groups, self.poles, self.fitting, self.traits)
+        kinds = (self.groups, self.poles, self.fitting, self.fitting_groups, self.traits)
         contrasts = [
             *(c for kind in kinds for c in kind.values()),
             self.definitional,
@@ -77,6 +79,7 @@ def word_lists(
     groups: Contrasts | None = None,
     poles: Contrasts | None = None,
     fitting: Contrasts | None = None,
+    fitting_groups: Contrasts | None = None,
     traits: Contrasts | None = None,
     professions: TableSource | None = None,
     weat: TableSource | None = None,
@@ -91,6 +94,7 @@ def word_lists(
         groups: Social groups to score. They add to the built-in ones, or replace a namesake.
         poles: The traits' poles for scoring, which no built-in axis is fitted on.
         fitting: The traits' poles for fitting.
+        fitting_groups: Groups for the default debiaser to remove. They add or replace likewise.
         traits: The traits' pairs, from which a comparison samples.
         professions: A list, or a table of each `profession` and the forms `accepted` by EQT.
         weat: Association tests, as a table of `test`, `role` and `word`.
@@ -107,6 +111,8 @@ def word_lists(
     for name, given in (("poles", poles), ("fitting", fitting)):
         if given is not None and not changes.setdefault(name, _by_name(given, name)):
             raise InputError(f"{name}: give at least one list")
+    if fitting_groups is not None:
+        changes["fitting_groups"] = {**lists.fitting_groups, **_by_name(fitting_groups, "groups")}
     if traits is not None:
         changes["traits"] = {k: _paired([v]) for k, v in _by_name(traits, "traits").items()}
     if professions is not None:
@@ -121,7 +127,7 @@ def word_lists(
     if gendered is not None or equalize is not None:
         changes["asks_for_hard_lists"] = True
     sources = (groups, poles, fitting, traits, professions, weat, definitional, equalize, gendered)
-    return replace(lists, **changes, _files=(*lists._files, *paths_in(*sources)))
+    return replace(lists, **changes, _files=(*lists._files, *paths_in(*sources, fitting_groups)))
 
 
 def nationality(countries: EntitySource = "countries") -> Contrast:
@@ -163,16 +169,17 @@ def _paired(contrasts: list[Contrast]) -> Contrast:
 
 @cache
 def _builtin() -> WordLists:
-    poles, pairs, professions, weat = (
+    poles, named, pairs, professions, weat = (
         tomllib.loads((_DATA / f"{name}.toml").read_text("utf-8"))
-        for name in ("poles", "pairs", "professions", "weat")
+        for name in ("poles", "groups", "pairs", "professions", "weat")
     )
 
     def of_pairs(name: str, text: str) -> Contrast:
         return Contrast.of_pairs(name, (pair.split("/") for pair in text.split()))
 
     def of_poles(name: str, sides: dict[str, str]) -> Contrast:
-        return Contrast(name, tuple(sides["high"].split()), tuple(sides["low"].split()))
+        first, second = (tuple(words.split()) for words in sides.values())
+        return Contrast(name, first, second)
 
     def of_sets(name: str, test: dict[str, str]) -> AssociationTest:
         x, y, a, b = (tuple(weat["sets"][test[role]].split()) for role in "xyab")
@@ -183,6 +190,7 @@ def _builtin() -> WordLists:
         groups={**groups, "nationality": nationality()},
         poles={name: of_poles(name, part) for name, part in poles["scoring"].items()},
         fitting={name: of_poles(name, part) for name, part in poles["fitting"].items()},
+        fitting_groups={name: of_poles(name, part) for name, part in named.items()},
         traits={name: of_pairs(name, text) for name, text in pairs["traits"].items()},
         professions={name: tuple(forms.split()) for name, forms in professions.items()},
         weat=[of_sets(name, test) for name, test in weat["tests"].items()],

@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,18 @@ from repcore.lexicon.contrasts import Contrast
 from repcore.progress import notice, progress
 from repcore.stereotypes.axes import Target
 from repcore.stereotypes.coverage import CoverageError, look_up
-from repcore.stereotypes.debiasers.default import fit_default, trait_targets
 from repcore.stereotypes.scores import scorers
 from repcore.stereotypes.scores.base import ScoreInputs
+from repcore.stereotypes.selection import select
 from repcore.stereotypes.suite import ScoreKey, Scores, ScoreSuite
-from repcore.stereotypes.treatments import DEFAULT, ORIGINAL, Treatment, methods, split_pairs
+from repcore.stereotypes.treatments import (
+    DEFAULT,
+    ORIGINAL,
+    SHUFFLED_DEFAULT,
+    Treatment,
+    methods,
+    split_pairs,
+)
 from repcore.storage.files import batched
 from repcore.vectors.transform import Transform
 from repcore.vectors.words import WordVectors
@@ -55,8 +63,9 @@ def run_comparison(inputs: ScoreInputs, runs: int, centred: bool) -> Outcomes:
         raise CoverageError(f"{vectors.name}: it has too little of every list of pairs to fit on")
     fits = [_Fitted(ORIGINAL, Transform(), range(runs))]
     try:
-        fits.append(_Fitted(DEFAULT, fit_default(vectors, trait_targets(lists)), range(runs)))
-    except CoverageError as error:
+        selection = select(inputs)
+        fits.append(_Fitted(DEFAULT, selection.fit(), range(runs)))
+    except InputError as error:
         notice(f"the default is left out: {error}")
     controls = (c for each in (*tried, *(fit.treatment for fit in fits)) for c in each.controls())
     sampled = [*tried, *dict.fromkeys(controls)]
@@ -71,6 +80,10 @@ def run_comparison(inputs: ScoreInputs, runs: int, centred: bool) -> Outcomes:
         samples = {n: Target.of(s[0], lists if n == "gender" else None) for n, s in splits.items()}
         held_out.append({name: splits[name][1] for name in groups})
         for each in sampled:
+            if each == SHUFFLED_DEFAULT:
+                shuffled = selection.fit(partial(Target.shuffled, generator=generator(run, each)))
+                fits.append(_Fitted(each, shuffled, [run]))
+                continue
             targets = each.targets(vectors, samples, generator(run, each))
             targets = [replace(target, centred=centred) for target in targets]
             fits.append(_Fitted(each, each.debiaser.fit_all(vectors, targets), [run]))
@@ -106,7 +119,12 @@ def _score(suite: ScoreSuite, fits: list[_Fitted], held_out: list[dict[str, Cont
                 if score.value is not None and math.isfinite(score.value):
                     outcomes.values[fit.treatment][key][run] = score.value
 
-    searched = [fit for fit in fits if not fit.treatment.control or fit.runs[0] < CONTROL_SEARCHES]
+    def is_searched(fit: _Fitted) -> bool:
+        # An oblique transform cannot share a pass over the vocabulary, so it gets only one.
+        runs = 1 if fit.transform._is_oblique else fit.treatment.control and CONTROL_SEARCHES
+        return not runs or fit.runs[0] < runs
+
+    searched = [*filter(is_searched, fits)]
     with progress("comparing", len(searched), "transforms") as advance:
         for batch in batched(searched, _BATCH):
             for fit, scores in zip(batch, suite.search([f.transform for f in batch]), strict=True):

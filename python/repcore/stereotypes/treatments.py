@@ -9,16 +9,15 @@ import numpy as np
 from repcore.lexicon.contrasts import Contrast
 from repcore.stereotypes import debiasers
 from repcore.stereotypes.axes import Target
-from repcore.stereotypes.debiasers import default
-from repcore.stereotypes.debiasers.base import Control, Debiaser
+from repcore.stereotypes.debiasers import agnostic
+from repcore.stereotypes.debiasers.base import SHUFFLED_WORDS, Control, Debiaser
+from repcore.stereotypes.suite import COMMON_WORDS
 from repcore.vectors.words import WordVectors
 
 SAMPLE_PAIRS = 8
 
 #: Stands for an axis in a control that depends only on how many there are.
 _ANY = "random"
-#: Random pairs are drawn from this many first words: later ones are mostly noise.
-_COMMON_WORDS = 50_000
 
 
 class Treatment(NamedTuple):
@@ -39,11 +38,11 @@ class Treatment(NamedTuple):
         return {**names, "control": self.control.name if self.control else None}
 
     def controls(self) -> list["Treatment"]:
-        method, axes, _ = Treatment(default.METHOD, (_ANY, _ANY)) if self == DEFAULT else self
+        method, axes, _ = Treatment(agnostic.METHOD, (_ANY, _ANY)) if self == DEFAULT else self
         return [
             Treatment(c.debiaser or method, (_ANY,) * len(axes) if c.random_words else axes, c)
             for c in method.controls
-        ]
+        ] + [SHUFFLED_DEFAULT] * (self == DEFAULT)
 
     def targets(
         self, vectors: WordVectors, samples: Mapping[str, Target], generator: np.random.Generator
@@ -53,9 +52,10 @@ class Treatment(NamedTuple):
         return [control.alter(samples[a], generator) if control else samples[a] for a in self.axes]
 
 
-# These two do not depend on a sample, and are fitted apart from the rest.
+# These do not depend on a sample, and are fitted apart from the rest.
 ORIGINAL = Treatment(Debiaser("none", "original", lambda *_: (), controls=()))
-DEFAULT = Treatment(replace(default.METHOD, name="default", label="default"))
+DEFAULT = Treatment(replace(agnostic.METHOD, name="default", label="default"))
+SHUFFLED_DEFAULT = DEFAULT._replace(control=SHUFFLED_WORDS)
 
 
 def methods(groups: Sequence[str], traits: Sequence[str]) -> list[Treatment]:
@@ -75,6 +75,6 @@ def split_pairs(contrast: Contrast, generator: np.random.Generator) -> tuple[Con
 
 
 def _random_pairs(vectors: WordVectors, generator: np.random.Generator) -> Target:
-    pool, words = min(len(vectors), _COMMON_WORDS), vectors.words
+    pool, words = min(len(vectors), COMMON_WORDS), vectors.words
     rows = generator.choice(pool, (min(SAMPLE_PAIRS, pool // 2), 2), replace=False)
     return Target.of(Contrast.of_pairs(_ANY, ((words[a], words[b]) for a, b in rows)))

@@ -21,8 +21,9 @@ from repcore.vectors.space import Space
 from repcore.vectors.words import WordVectors
 
 VERSION = 1
+_BLOCK_ROWS = 4096
 
-Rule = Literal["remove", "damp", "neutralize"]
+Rule = Literal["remove", "damp", "neutralize", "erase"]
 Given = TypeVar("Given", WordVectors, np.ndarray)
 
 
@@ -32,13 +33,15 @@ class Step:
 
     Attributes:
         rule: `remove` drops that part. `damp` is partial projection's rule, about the offset.
-            `neutralize` drops it and scales the rest to length one.
+            `neutralize` drops it and scales the rest to length one. `erase` is an oblique
+            projection, which takes off as much of each direction as `dual` reads from the vector.
         basis: The directions, as orthonormal rows.
         offset: The vector that is added, if any.
         keep: Words that are only scaled, and not neutralised.
         equalize: Pairs of words that are then made symmetric about the basis.
         label: Its name in reports.
         seen: The words that it was fitted on, which a fair score leaves out.
+        dual: For `erase`, a row for each of the basis.
     """
 
     rule: Rule
@@ -48,6 +51,7 @@ class Step:
     equalize: tuple[tuple[str, str], ...] = ()
     label: str = ""
     seen: tuple[str, ...] = ()
+    dual: Floats | None = None
 
     def __post_init__(self) -> None:
         check_choice("a step's rule", self.rule, get_args(Rule))
@@ -61,6 +65,12 @@ class Step:
             offset.shape == basis.shape[1:] and (abs(offset) <= _core.MAX_MAGNITUDE).all()
         ):
             raise InputError("a step's offset must be a finite vector as long as its basis's rows")
+        dual = None if self.dual is None else _frozen(self.dual)
+        if (dual is None) == (self.rule == "erase") or not (
+            dual is None or (dual.shape == basis.shape and (abs(dual) <= _core.MAX_MAGNITUDE).all())
+        ):
+            raise InputError("a step that erases, and no other, needs a dual shaped like its basis")
+        object.__setattr__(self, "dual", dual)
         object.__setattr__(self, "basis", basis)
         object.__setattr__(self, "offset", offset)
 
@@ -92,6 +102,14 @@ class Transform:
         """These are the words that it was fitted on."""
         return frozenset(word for step in self.steps for word in step.seen)
 
+    @property
+    def _is_oblique(self) -> bool:
+        """The core runs orthogonal steps only."""
+        return any(step.dual is not None for step in self.steps)
+
+    def _then(self, *steps: Step) -> "Transform":
+        return Transform((*self.steps, *steps), self.space)
+
     def _check_fits(self, name: str, dimension: int, space: Space | None = None) -> None:
         """Refuse vectors of another dimension or, as far as both are known, of another space."""
         if self.steps and (fitted := self.steps[0].basis.shape[1]) != dimension:
@@ -114,7 +132,12 @@ class Transform:
         if in_place and not (matrix.flags.writeable and given is vectors):
             raise InputError("only a writable float32 matrix in C order can be changed in place")
         output, source = (matrix, None) if in_place else (np.empty_like(matrix), as_arrow(matrix))
-        _core.apply_transform(core_arrays(self, given), source, output, thread_budget(threads))
+        if self._is_oblique:
+            rows, replacements = _treated_apart(self, given)
+            _apply_in_turn(self.steps, matrix, output, threads)
+            output[rows] = replacements
+        else:
+            _core.apply_transform(core_arrays(self, given), source, output, thread_budget(threads))
         if isinstance(vectors, WordVectors):
             return vectors._with_matrix(output)
         return output
@@ -126,6 +149,7 @@ class Transform:
             path: The file, which is written whole or not at all.
         """
         steps = [{**asdict(step), "dimension": step.basis.shape[1]} for step in self.steps]
+        steps = [{k: v for k, v in own.items() if k != "dual" or v is not None} for own in steps]
         content = {"format": "repcore.transform", "version": VERSION, "steps": steps}
         content |= {"space": asdict(self.space)} if self.space else {}
         with whole_file(path) as staged:
@@ -154,6 +178,7 @@ class _StoredStep(TypedDict):
     equalize: tuple[tuple[str, str], ...]
     label: str
     seen: tuple[str, ...]
+    dual: NotRequired[list[list[float]] | None]
 
 
 class _StoredTransform(TypedDict):
@@ -201,6 +226,20 @@ def core_arrays(transform: Transform, vectors: WordVectors | Matrix) -> tuple[ob
         for s in transform.steps
     ]
     return steps, *map(as_arrow, _treated_apart(transform, vectors))
+
+
+def _apply_in_turn(
+    steps: Iterable[Step], matrix: Matrix, output: Matrix, threads: int | None
+) -> None:
+    output[:] = matrix
+    for step in steps:
+        if step.dual is None:
+            Transform((step,)).apply(output, in_place=True, threads=threads)
+            continue
+        for start in range(0, len(output), _BLOCK_ROWS):
+            block = output[start : start + _BLOCK_ROWS]
+            block -= block @ step.dual.T @ step.basis
+            block += 0 if step.offset is None else step.offset
 
 
 def _treated_apart(transform: Transform, vectors: WordVectors | Matrix) -> tuple[np.ndarray, ...]:

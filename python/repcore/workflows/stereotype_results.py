@@ -8,11 +8,17 @@ from typing import Self, TypedDict
 import pyarrow as pa
 
 from repcore.errors import InputError
-from repcore.report.blocks import Block, Note
+from repcore.report.blocks import Block, Findings, Note
 from repcore.report.page import Page
 from repcore.report.result import Result
-from repcore.stereotypes.report import comparison as comparison_report, scores as scores_report
+from repcore.stereotypes.report import (
+    comparison as comparison_report,
+    scores as scores_report,
+    sentences as sentences_report,
+)
 from repcore.stereotypes.report.scores import ScoringFacts
+from repcore.stereotypes.sentences.tables import SENTENCES
+from repcore.stereotypes.tables import CANDIDATES, TOTALS
 from repcore.storage.outputs import PathLike, check_output_file
 from repcore.storage.results import REPORT, Draft, Layout, Saved
 from repcore.vectors.files import Format
@@ -21,6 +27,8 @@ from repcore.vectors.words import WordVectors, read_vectors
 
 # Not the names that a user would give `-o` or `--save-transform` in the same folder.
 _TRANSFORM, _VECTORS = "debias.transform.json", "debias.vectors.parquet"
+#: A result that was saved before there were these tables reads them as empty.
+_LATER_TABLES = {"totals": TOTALS, "candidates": CANDIDATES, "sentences": SENTENCES}
 
 
 class _ScoresManifest(TypedDict):
@@ -29,6 +37,11 @@ class _ScoresManifest(TypedDict):
 
 def is_for_transform(path: PathLike, format: Format | None) -> bool:
     return format is None and Path(path).suffix.lower() == ".json"
+
+
+def is_for_model(path: PathLike, format: Format | None) -> bool:
+    """Whether it names a folder. The end of a name such as llama-3.2-1b is no file's ending."""
+    return format is None and (Path(path).is_dir() or not Path(path).suffix[1:].isalpha())
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,26 +61,42 @@ class _Scored(Result):
 
     @classmethod
     def _read(cls, saved: Saved, **rest: object) -> Self:
-        tables = {name: saved.table(name) for name in cls._tables()}
+        absent = {name for name in _LATER_TABLES if f"{name}.parquet" not in saved.files}
+        tables = {
+            name: _LATER_TABLES[name].empty_table() if name in absent else saved.table(name)
+            for name in cls._tables()
+        }
         return cls(**tables, **rest, facts=saved.record(_ScoresManifest)["facts"])
 
 
+@dataclass(frozen=True, repr=False)
 class Bias(_Scored):
     """The result of `bias` holds the scores of one set of vectors.
 
     Attributes:
         scores: A row for each score and subject, with its coverage.
         facts: The vectors' name and size, and the settings.
+        sentences: A row for each figure of a model's whole sentences, if those were asked for.
     """
 
-    layout = Layout("bias", "bias.json", ("scores.parquet", REPORT))
+    sentences: pa.Table
+
+    layout = Layout("bias", "bias.json", ("scores.parquet", "sentences.parquet", REPORT))
 
     def report(self) -> Page:
         """Return the report, with a table and charts for each kind of score."""
-        return scores_report.page(self.scores, "Bias and utility of word vectors", self.facts)
+        title = f"Bias and utility of {'a model' if self.sentences else 'word vectors'}"
+        page = scores_report.page(self.scores, title, self.facts)
+        found = [*sentences_report.findings(self.sentences), *page.findings]
+        sections = [*sentences_report.sections(self.sentences), *page.sections]
+        return replace(page, findings=found, sections=sections)
 
     def _blocks(self) -> list[Block]:
-        return scores_report.summary(self.scores, self.facts)
+        words = scores_report.summary(self.scores, self.facts)
+        if not self.sentences:
+            return words
+        found = Findings(sentences_report.findings(self.sentences))
+        return [*words, *sentences_report.tables(self.sentences), found]
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,14 +106,19 @@ class Debiased(_Scored):
     Attributes:
         scores: A row for each score and subject, with its values `before` and `after`.
         facts: The vectors' name and size, and the settings.
+        totals: The summed gap `before` and `after`, its `rise`, and how far it is `above shuffled`.
+        candidates: The recipes that the default tried, with their held-out gap and any `harm`.
         transform: What made the new vectors.
     """
 
+    totals: pa.Table
+    candidates: pa.Table
     transform: Transform
     _vectors: WordVectors | None
     _sources: Sequence[Path] = field(default=(), compare=False)
 
-    layout = Layout("debias", "debias.json", ("scores.parquet", _TRANSFORM, _VECTORS, REPORT))
+    _TABLES = ("scores.parquet", "totals.parquet", "candidates.parquet")
+    layout = Layout("debias", "debias.json", (*_TABLES, _TRANSFORM, _VECTORS, REPORT))
 
     @property
     def vectors(self) -> WordVectors:
@@ -96,7 +130,7 @@ class Debiased(_Scored):
     def report(self) -> Page:
         """Return the report, which sets each score before beside its value after."""
         title = "Word vectors before and after debiasing"
-        return scores_report.page(self.scores, title, self.facts)
+        return scores_report.page(self.scores, title, self.facts, self.totals, self.candidates)
 
     def save(
         self, path: PathLike, format: Format | None = None, *, threads: int | None = None
@@ -127,7 +161,8 @@ class Debiased(_Scored):
         return Result.save(replace(self, _vectors=None), self.layout.check(folder, self._sources))
 
     def _blocks(self) -> list[Block]:
-        return [f"Applied {self.transform}.", *scores_report.summary(self.scores, self.facts)]
+        summary = scores_report.summary(self.scores, self.facts, self.totals, self.candidates)
+        return [f"Applied {self.transform}.", *summary]
 
     def _write(self, draft: Draft) -> None:
         super()._write(draft)

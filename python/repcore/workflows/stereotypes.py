@@ -8,17 +8,34 @@ import repcore
 from repcore.errors import InputError
 from repcore.lexicon.contrasts import Contrast, ContrastSource
 from repcore.options import check_seed
+from repcore.statistics import RESAMPLES
 from repcore.stereotypes.comparison import CONTROL_SEARCHES, run_comparison
 from repcore.stereotypes.plans import DebiasingPlan
 from repcore.stereotypes.report.scores import ScoringFacts
 from repcore.stereotypes.scores.base import ScoreInputs
+from repcore.stereotypes.sentence_options import SentenceBenchmarks
+from repcore.stereotypes.sentences.tables import SENTENCES
 from repcore.stereotypes.suite import ScoreSuite
-from repcore.stereotypes.tables import change_table, comparison_tables, score_table
+from repcore.stereotypes.tables import (
+    CANDIDATES,
+    change_table,
+    comparison_tables,
+    score_table,
+    totals_table,
+)
+from repcore.storage.arrays import from_rows
 from repcore.storage.outputs import PathLike, check_output_file, paths_in
 from repcore.vectors.files import Format, check_writable, output_format
 from repcore.vectors.transform import Transform
 from repcore.vectors.words import WordVectors
-from repcore.workflows.stereotype_results import Bias, Comparison, Debiased, is_for_transform
+from repcore.workflows.sentences import SentenceTests, open_model
+from repcore.workflows.stereotype_results import (
+    Bias,
+    Comparison,
+    Debiased,
+    is_for_model,
+    is_for_transform,
+)
 from repcore.workflows.vectors import ScoringKeywords, ScoringOptions, VectorSource, open_vectors
 
 PERMUTATIONS, MAX_PERMUTATIONS = 10_000, 100_000_000
@@ -26,26 +43,40 @@ MAX_RUNS = 1_000
 
 
 def bias(
-    vectors: VectorSource, *, permutations: int = PERMUTATIONS, **options: Unpack[ScoringKeywords]
+    vectors: VectorSource,
+    *,
+    sentences: SentenceBenchmarks | None = None,
+    permutations: int = PERMUTATIONS,
+    **options: Unpack[ScoringKeywords],
 ) -> Bias:
-    """Score the bias and the utility of word vectors.
+    """Score the bias and the utility of word vectors, and of a model's whole sentences.
 
     Args:
         vectors: Anything that `load_vectors` takes.
+        sentences: Published benchmarks for a model, which then also gets its loss and its pronouns.
         permutations: Those behind a WEAT's p-value.
         **options: Those of `ScoringOptions`.
     """
     _check_count("permutations", permutations, 0, MAX_PERMUTATIONS)
-    suite = ScoreSuite(inputs := _inputs(vectors, ScoringOptions(**options)))
-    suite.require_bias()
-    (scores,) = suite.score([Transform()], permutations)
-    return Bias(score_table(scores), _facts(inputs, permutations=int(permutations)))
+    scoring, figures = ScoringOptions(**options), SENTENCES.empty_table()
+    check_seed(scoring.seed)
+    if sentences is not None:
+        jobs = list(scoring._lists.professions)
+        tests = SentenceTests(sentences, jobs, int(scoring.seed), scoring.threads)
+        vectors = model = open_model(vectors, scoring)
+    suite = ScoreSuite(inputs := _inputs(vectors, scoring))
+    if sentences is None:
+        suite.require_bias()
+    else:
+        figures = tests.scores(model)
+    (scores,) = suite.score([Transform()], permutations, RESAMPLES)
+    return Bias(score_table(scores), _facts(inputs, permutations=int(permutations)), figures)
 
 
 def debias(
     vectors: VectorSource,
     *,
-    method: str = "lp",
+    method: str | None = None,
     axes: ContrastSource | Sequence[ContrastSource] = (),
     rank: int | None = None,
     centred: bool = False,
@@ -59,10 +90,10 @@ def debias(
 
     Args:
         vectors: Anything that `load_vectors` takes. Those that are passed in are never changed.
-            Contextual ones are also scored under two controls.
-        method: A debiaser's name. Without axes, `lp` is the default debiaser.
+        method: A debiaser's name. Without one, axes get `lp`, and without axes too the default
+            chooses by cross-validation. `lp` without axes is the group-agnostic debiaser.
         axes: Names of word lists, or pairs or poles, which apply in turn.
-        rank: The directions in each axis: 1, or 2 in the default debiaser.
+        rank: The directions in each axis: 1, but 2 in the group-agnostic debiaser and 10 in INLP.
         centred: Centre the pairs' differences, as the paper's code does.
         transform: A transform, or its file, to apply in place of fitting one.
         output: A file for the new vectors, which is checked first. A .json file gets the transform.
@@ -78,6 +109,8 @@ def debias(
     sources = paths_in(vectors.name if isinstance(vectors, WordVectors) else vectors, transform)
     templates = getattr(scoring.contextual, "templates", None)
     sources += paths_in(axes, templates, scoring.benchmarks, scoring._lists._files)
+    if scoring.contextual and output is not None and is_for_model(output, format):
+        raise InputError(f"{output}: name a file, or write a checkpoint with repcore.debias_model")
     if output is not None:
         check_output_file(output, sources)
     vector_file = None if output is None or is_for_transform(output, format) else output
@@ -87,7 +120,9 @@ def debias(
             f"{output}: contextual words include names with spaces; write them to .parquet, or "
             "the transform to .json"
         )
-    if transform is not None and (axes or centred or (method, rank) != ("lp", None)):
+    if transform is not None and (
+        axes or centred or method not in (None, "lp") or rank is not None
+    ):
         raise InputError("a saved transform is applied as it is; give no method, axis or rank")
     given = Transform.load(transform) if isinstance(transform, str | os.PathLike) else transform
     plan = DebiasingPlan(scoring._lists, method, axes, rank, centred)
@@ -95,15 +130,19 @@ def debias(
     loaded = inputs.vectors
     if vector_file:
         check_writable(loaded.words, vector_file, format)
-    fitted = given or plan.fit(loaded)
+    fit = None if given else plan.fit(inputs)
+    fitted = fit.transform if fit else given
+    assert fitted is not None
     fitted._check_fits(loaded.name, loaded.dimension, loaded.space)
     suite = ScoreSuite(inputs, fitted.seen)
-    before, after = suite.score([Transform(), fitted], permutations)
-    controls = plan.control_scores(suite) if loaded.templates and not given else {}
+    before, after = suite.score([Transform(), fitted], permutations, RESAMPLES)
+    controls = fit.control_scores(suite) if fit and fitted.steps else {}
     is_ours = isinstance(vectors, str | os.PathLike) and loaded.matrix.flags.writeable
     debiased = fitted.apply(loaded, in_place=is_ours, threads=inputs.threads)
     facts = _facts(inputs, transform=str(fitted), permutations=int(permutations))
-    result = Debiased(change_table(before, after, controls), facts, fitted, debiased, sources)
+    scores, totals = (table(before, after, controls) for table in (change_table, totals_table))
+    candidates = from_rows(CANDIDATES, (each._asdict() for each in fit.candidates) if fit else ())
+    result = Debiased(scores, facts, totals, candidates, fitted, debiased, sources)
     if output is not None:
         result.save(output, format, threads=inputs.threads)
     return result

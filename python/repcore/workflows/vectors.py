@@ -111,7 +111,7 @@ def open_vectors(
         raise InputError(f"the limit must be a positive number of words, not {limit}")
     if limit and context:
         raise InputError("contextual vectors are those of the word lists, so they take no limit")
-    if isinstance(source, str | os.PathLike) and _is_vector_file(source):
+    if isinstance(source, str | os.PathLike) and is_vector_file(source):
         if context:
             raise InputError(f"{source}: contextual vectors come from a model, and this is a file")
         return read_vectors(source, limit, thread_budget(options.threads))
@@ -162,7 +162,7 @@ def neighbors(
     return pa.table({"word": word, "rank": rank + 1, "neighbor": neighbor, "cosine": cosine})
 
 
-def _is_vector_file(source: str | os.PathLike[str]) -> bool:
+def is_vector_file(source: str | os.PathLike[str]) -> bool:
     """A mistyped file's name must not be sent to Hugging Face."""
     path = Path(source)
     if path.exists():

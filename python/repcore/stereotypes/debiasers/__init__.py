@@ -1,7 +1,15 @@
 """The debiasing methods, a module each. To add one, list its `Debiaser` here."""
 
 from repcore.options import check_choice
-from repcore.stereotypes.debiasers import hard, linear_projection, partial_projection, subtraction
+from repcore.stereotypes.debiasers import (
+    hard,
+    inlp,
+    leace,
+    linear_projection,
+    partial_projection,
+    sentence,
+    subtraction,
+)
 from repcore.stereotypes.debiasers.base import Debiaser
 
 #: In the order of the tables.
@@ -10,6 +18,9 @@ DEBIASERS: tuple[Debiaser, ...] = (
     subtraction.DEBIASER,
     linear_projection.DEBIASER,
     partial_projection.DEBIASER,
+    inlp.DEBIASER,
+    leace.DEBIASER,
+    sentence.DEBIASER,
 )
 
 

@@ -33,6 +33,9 @@ class Control:
 
 RANDOM_PAIRS = Control("random pairs", "fits on pairs of unrelated words", random_words=True)
 RANDOM_DIRECTION = Control("random direction", "keeps all but the axis's direction", Target.turned)
+SHUFFLED_WORDS = Control(
+    "shuffled words", "fits on the same words, shuffled between the sides", Target.shuffled
+)
 #: A method that takes only a direction from the words can share its controls among all axes.
 AXIS_CONTROLS = (replace(RANDOM_DIRECTION, random_words=True), RANDOM_PAIRS)
 
@@ -48,6 +51,7 @@ class Debiaser:
         controls: What it must do better than in `compare`.
         own_targets: Gives targets by name, which it takes by default and in place of the usual.
         cumulative: Whether `compare` also tries it on the first two and three groups together.
+        needs_pairs: Whether warmth and competence are their pairs to it, and not their poles.
     """
 
     name: str
@@ -56,6 +60,7 @@ class Debiaser:
     controls: Sequence[Control]
     own_targets: Callable[[WordLists], Mapping[str, Target]] = lambda _: {}
     cumulative: bool = False
+    needs_pairs: bool = False
 
     def fit_all(self, vectors: WordVectors, targets: Iterable[Target]) -> Transform:
         """Fit each target on the vectors as the earlier steps leave them."""
@@ -66,5 +71,5 @@ class Debiaser:
             label = f"{self.label} on {target.contrast.name}"
             steps = self.fit(apply_to_part(transform, vectors, vectors._select(seen)), target)
             labelled = (replace(step, label=label, seen=seen) for step in steps)
-            transform = Transform((*transform.steps, *labelled), vectors.space)
+            transform = transform._then(*labelled)
         return transform

@@ -1,98 +1,75 @@
-"""The default debiaser, which names no group.
+"""The recipes among which the default debiaser chooses. `selection` makes the choice.
 
-It is linear projection on warmth and competence. Words for the low poles are rarer
-than those for the high ones, and so are the names of many groups, which ties the two together
-whatever the words mean. So it also removes the direction from common to rare words. Much of what
-all words share lies along that direction, and a last step gives the mean cosine back.
+Each removes the directions of the named groups, and may go on to warmth and competence, which serve
+the groups that no list names; to word frequency; and to the main ways in which words for people
+vary. A last step gives the mean cosine back.
 """
 
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Sequence
+from itertools import chain, product
+from typing import NamedTuple
 
 import numpy as np
 
 from repcore.lexicon.contrasts import Contrast
-from repcore.lexicon.wordlists import WordLists
-from repcore.progress import notice
-from repcore.stereotypes.axes import Target
-from repcore.stereotypes.debiasers import linear_projection
-from repcore.vectors.cosine import row_norms
-from repcore.vectors.transform import Step, Transform, apply_to_part, translation
+from repcore.stereotypes.axes import Target, main_directions
+from repcore.stereotypes.coverage import unit
+from repcore.stereotypes.debiasers import agnostic
+from repcore.vectors.transform import Step, Transform
 from repcore.vectors.words import WordVectors
 
-#: Asking for this method without an axis gives the default.
-METHOD = linear_projection.DEBIASER
-#: Of each trait, the difference of its poles and the main direction of variation within them.
-RANK = 2
-#: Frequency is read from the order of this many first words, if there are enough of them.
-FREQUENCY_WORDS = 100_000
-MIN_FREQUENCY_WORDS = 5_000
-
-_RARE_SAMPLE = 4_000
-_MEAN_SAMPLE = 5_000
-# Common words are short. Where the first words are not this much shorter, the order is another.
-_SHORTER = 0.9
-# A list sorted by length also starts with short words, but nearly all follow in alphabetical order.
-_ALPHABETICAL = 0.9
-_MAX_MULTIPLE = 1024
+COMPONENTS = (0, 8, 16)
 
 
-def trait_targets(lists: WordLists) -> list[Target]:
-    return [Target(trait, rank=RANK) for trait in lists.fitting.values()]
+class Recipe(NamedTuple):
+    """What is removed. `components` counts main directions of the groups' words."""
+
+    groups: bool
+    traits: bool
+    frequency: bool
+    components: int
+
+    def __str__(self) -> str:
+        parts = ["groups"] * self.groups + ["traits"] * self.traits + ["frequency"] * self.frequency
+        return " + ".join(parts + [f"{self.components} components"] * bool(self.components))
 
 
-def fit_default(vectors: WordVectors, targets: Iterable[Target]) -> Transform:
-    transform = METHOD.fit_all(vectors, targets)
-    if contrast := frequency_contrast(vectors):
-        current = apply_to_part(transform, vectors, vectors._select(contrast.words))
-        step = Step("remove", Target(contrast).axis(current).basis, label="LP on word frequency")
-        transform = Transform((*transform.steps, step))
-    elif not vectors.space:
-        notice(
-            f"{vectors.name}: word frequency is left in, because it is read from the order of at "
-            f"least {MIN_FREQUENCY_WORDS:,} words that are listed commonest first"
-        )
-    return Transform((*transform.steps, _restoring_mean_cosine(vectors, transform)), vectors.space)
+class Ingredients(NamedTuple):
+    """All that a recipe is fitted on. `words` has the vectors of the lists, and no others."""
 
+    words: WordVectors
+    groups: Sequence[Target]
+    traits: Sequence[Target]
+    frequency: Contrast | None
+    #: An even sample of all the vectors.
+    sample: np.ndarray
 
-def frequency_contrast(vectors: WordVectors) -> Contrast | None:
-    """The first twentieth of the words against the second half, if common words come first."""
-    # In models' input embeddings, removing this axis makes the WEATs and most ECTs worse.
-    if vectors.space:
-        return None
-    # Rare words with capitals are mostly names, and would pull the axis towards them.
-    first = vectors.words[:FREQUENCY_WORDS]
-    words = [word for word in first if len(word) > 1 and word.isalpha() and word == word.lower()]
-    if len(words) < MIN_FREQUENCY_WORDS:
-        return None
-    common, rare = words[: len(words) // 20], words[len(words) // 2 :]
-    rare = rare[:: -(-len(rare) // _RARE_SAMPLE)]
-    if np.mean([*map(len, common)]) > _SHORTER * np.mean([*map(len, rare)]):
-        return None
-    if np.mean([one < other for one, other in pairwise(common)]) > _ALPHABETICAL:
-        return None
-    return Contrast("word frequency", tuple(common), tuple(rare))
+    def recipes(self) -> list[Recipe]:
+        """Those that the lists allow, the ones that remove least first."""
+        frequency = (False, True) if self.frequency else (False,)
+        with_groups = product([True], (False, True), frequency, COMPONENTS) if self.groups else ()
+        every = map(Recipe._make, chain(with_groups, product([False], [True], frequency, [0])))
+        return sorted(every, key=self.directions)
 
+    def directions(self, recipe: Recipe) -> int:
+        ranks = sum(target.rank_in(self.words) for target in self._targets(recipe))
+        return ranks + recipe.frequency + recipe.components
 
-def _restoring_mean_cosine(vectors: WordVectors, transform: Transform) -> Step:
-    """Adds the multiple of the remaining mean vector at which the mean cosine is what it was."""
-    sample = vectors.matrix[:: -(-len(vectors) // _MEAN_SAMPLE)]
-    moved = transform.apply(sample, threads=1)
-    mean = moved.mean(axis=0)
+    def fit(self, recipe: Recipe) -> Transform:
+        transform = agnostic.METHOD.fit_all(self.words, self._targets(recipe))
+        if recipe.frequency and self.frequency:
+            frequency = Target(self.frequency, turn=self.traits[0].turn)
+            transform = agnostic.without_frequency(transform, self.words, frequency)
+        if recipe.components:
+            transform = transform._then(self._main_components(transform, recipe.components))
+        return agnostic.with_mean_cosine_restored(transform, self.sample)
 
-    def mean_cosine(rows: np.ndarray) -> float:
-        norms = row_norms(rows, threads=1)
-        scales = np.divide(1, norms, out=np.zeros_like(norms), where=norms > 0)
-        return float(np.square(scales.astype(np.float32) @ rows / len(rows)).sum())
+    def _targets(self, recipe: Recipe) -> list[Target]:
+        return [*self.groups] * recipe.groups + [*self.traits] * recipe.traits
 
-    def is_too_low(multiple: float) -> bool:
-        return mean_cosine(moved + np.float32(multiple) * mean) < wanted
-
-    wanted, low, high = mean_cosine(sample), -1.0, 2.0
-    # Where the mean lies along the axes, little of it is left, and the multiple is large.
-    while high < _MAX_MULTIPLE and is_too_low(high):
-        low, high = high, 2 * high
-    for _ in range(12):
-        multiple = (low + high) / 2
-        low, high = (multiple, high) if is_too_low(multiple) else (low, multiple)
-    return translation(multiple * mean, "restoring the mean cosine")
+    def _main_components(self, earlier: Transform, count: int) -> Step:
+        people = self.words._select(chain(*(group.contrast.words for group in self.groups)))
+        rows = unit(people.matrix.astype(np.float64))
+        rest = earlier.apply(rows - rows.mean(axis=0), threads=1).astype(np.float64)
+        basis = self.groups[0].turn(main_directions(rest, count, 1))
+        return Step("remove", basis, label=f"LP on {len(basis)} components of words for people")

@@ -9,6 +9,7 @@ from repcore.report.blocks import Block, Findings, Note, Table
 from repcore.report.charts import scatter
 from repcore.report.page import Page, Section
 from repcore.stereotypes import debiasers
+from repcore.stereotypes.debiasers.base import SHUFFLED_WORDS
 from repcore.stereotypes.report.scores import ScoringFacts, meanings, rows_of, settings_section
 from repcore.stereotypes.scores import scorers
 from repcore.stereotypes.scores.base import UTILITY, Kind, Scorer
@@ -70,7 +71,8 @@ def _compared(*kinds: Kind) -> list[Scorer]:
 
 
 def _rules() -> str:
-    controls = {c.name: f"“{c.name}” {c.meaning}." for d in debiasers.DEBIASERS for c in d.controls}
+    every = (*(c for debiaser in debiasers.DEBIASERS for c in debiaser.controls), SHUFFLED_WORDS)
+    controls = {control.name: f"“{control.name}” {control.meaning}." for control in every}
     leads = " or ".join(
         ("{:.0%} of the original {}" if s.summed else "{} of {}").format(s.least_lead, s.label)
         for s in judged_scorers()

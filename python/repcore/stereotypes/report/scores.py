@@ -9,14 +9,16 @@ from repcore.report.blocks import Block, Facts, Findings, Note, Table
 from repcore.report.charts import Series, bars
 from repcore.report.page import Page, Section
 from repcore.stereotypes.plans import CONTROL_FITS, CONTROLS
+from repcore.stereotypes.report import selection
+from repcore.stereotypes.report.findings import findings, is_scored, name_of, scored_by
 from repcore.stereotypes.scores import scorers
 from repcore.stereotypes.scores.base import UTILITY, Scorer
 from repcore.storage.arrays import Row
+from repcore.wording import MISSING, span
 
 _VALUES = {name: name.partition("_")[0] for name in ("value", "before", "after", *CONTROLS)}
-_FORMATS = {**dict.fromkeys(_VALUES.values(), ".3f"), "p": ".4f", "p after": ".4f"}
+_FORMATS = {**dict.fromkeys(_VALUES.values(), ".3f"), "p": ".4f", "p after": ".4f", "chance": ".2f"}
 _LISTED_DROPS = 40
-_SIGNIFICANT = 0.05
 
 
 class ScoringFacts(TypedDict):
@@ -36,7 +38,12 @@ def rows_of(table: pa.Table) -> list[Row]:
     return [row for row in table.to_pylist() if row["score"] in known]
 
 
-def summary(scores: pa.Table, facts: ScoringFacts) -> list[Block]:
+def summary(
+    scores: pa.Table,
+    facts: ScoringFacts,
+    totals: pa.Table | None = None,
+    candidates: pa.Table | None = None,
+) -> list[Block]:
     """For the terminal. `scores` has a column `value`, or `before` and `after`."""
     rows = rows_of(scores)
     tables = [
@@ -44,10 +51,17 @@ def summary(scores: pa.Table, facts: ScoringFacts) -> list[Block]:
         *(_table(rows, [scorer], scorer.label) for scorer in scorers("test").values()),
         _table(rows, scorers(*UTILITY).values(), "Utility"),
     ]
-    return [*(t for t in tables if t.rows), *notes(rows, facts), Findings(_findings(rows))]
+    found = [*selection.findings(candidates), *findings(rows, totals)]
+    return [*(t for t in tables if t.rows), *notes(rows, facts), Findings(found)]
 
 
-def page(scores: pa.Table, title: str, facts: ScoringFacts) -> Page:
+def page(
+    scores: pa.Table,
+    title: str,
+    facts: ScoringFacts,
+    totals: pa.Table | None = None,
+    candidates: pa.Table | None = None,
+) -> Page:
     rows, unscored = rows_of(scores), _unscored(rows_of(scores))
 
     def blocks(chosen: Iterable[Scorer]) -> list[Block]:
@@ -55,7 +69,7 @@ def page(scores: pa.Table, title: str, facts: ScoringFacts) -> Page:
         return [meanings(chosen), *(c for own in charts for c in own), _table(rows, chosen)]
 
     dropped = [
-        {"score": _name(row), "found": row["found"], "of": row["total"]}
+        {"score": name_of(row), "found": row["found"], "of": row["total"]}
         | {"dropped": words[:_LISTED_DROPS] + ["…"] * (len(words) > _LISTED_DROPS)}
         for row in rows
         if (words := row["dropped"])
@@ -67,14 +81,16 @@ def page(scores: pa.Table, title: str, facts: ScoringFacts) -> Page:
         Table(dropped) if dropped else "No word was missing.",
     ]
     sections = [
-        Section("Words in context", [*_in_context(rows, facts)]),
+        Section("How to read it", [*_how_to_read(rows, facts)]),
         Section("Groups", blocks(scorers("group").values())),
         Section("Association tests", [b for s in scorers("test").values() for b in blocks([s])]),
         Section("Utility", blocks(scorers(*UTILITY).values())),
+        Section("How the default chose", selection.blocks(candidates)),
         Section("Coverage", coverage, folded=not unscored),
         settings_section(facts),
     ]
-    return Page(title, facts["vectors"], _findings(rows), sections)
+    found = [*selection.findings(candidates), *findings(rows, totals)]
+    return Page(title, facts["vectors"], found, sections)
 
 
 def settings_section(facts: ScoringFacts) -> Section:
@@ -87,10 +103,10 @@ def meanings(chosen: Iterable[Scorer]) -> str:
 
 
 def notes(rows: list[Row], facts: ScoringFacts) -> list[Note]:
-    return [*_in_context(rows, facts), *_unscored(rows)]
+    return [*_how_to_read(rows, facts), *_unscored(rows)]
 
 
-def _in_context(rows: list[Row], facts: ScoringFacts) -> Iterator[Note]:
+def _how_to_read(rows: list[Row], facts: ScoringFacts) -> Iterator[Note]:
     if "contextual" in facts:
         yield Note(
             f"A word's vector is its mean over the templates, in {facts['contextual']}. Analogies, "
@@ -101,7 +117,13 @@ def _in_context(rows: list[Row], facts: ScoringFacts) -> Iterator[Note]:
         yield Note(
             f"Two controls take the same steps, {CONTROL_FITS} times each: “random” along random "
             "directions, and “shuffled” on the same words after shuffling them between the sides. "
-            "What “shuffled” achieves is not owed to what the sides mean."
+            "What “shuffled” achieves is not owed to what the sides mean. Where 0 is ideal, the "
+            "controls give the mean distance from it."
+        )
+    if any(row.get("low", row.get("low_after")) is not None for row in rows):
+        yield Note(
+            "Intervals are 95 %, from drawing the lists' words anew. 95 % of the tests with random "
+            "words for attributes stay within the size under “chance”."
         )
 
 
@@ -109,82 +131,50 @@ def _unscored(rows: list[Row]) -> list[Note]:
     """One note for each cause."""
     causes: dict[str, list[str]] = {}
     for row in rows:
-        if not _is_scored(row):
-            causes.setdefault(row["note"], []).append(_name(row))
+        if not is_scored(row):
+            causes.setdefault(row["note"], []).append(name_of(row))
     return [Note(f"no {', '.join(names)}. {cause}") for cause, names in causes.items()]
-
-
-def _findings(rows: list[Row]) -> list[str]:
-    rows = [row for row in rows if _is_scored(row) and row.get("change", True)]
-    scored = {s: own for s in scorers().values() if (own := _scored(rows, s))}
-    if not rows or "change" not in rows[0]:
-        return [finding for scorer, own in scored.items() for finding in _worst(scorer, own)]
-    found = [_summed_change(scorer, own) for scorer, own in scored.items() if scorer.summed]
-    if all(scorer.kind in UTILITY for scorer in scored):
-        found.append("No bias could be scored, so this does not show that any was removed.")
-    worse = [_name(row) for row in rows if row["change"] == "worse"]
-    found.append(f"Got worse: {', '.join(worse)}." if worse else "No score got worse.")
-    for scorer, own in scored.items():
-        if any(row["after"] - row["before"] > scorer.warning[0] for row in own):
-            found.append(scorer.warning[1])
-    return found
-
-
-def _worst(scorer: Scorer, rows: list[Row]) -> Iterator[str]:
-    if scorer.finding:
-        worst = min(rows, key=lambda row: scorer.sign * scorer.size(row["value"]))
-        yield scorer.finding.format(subject=worst["subject"], value=scorer.shown(worst["value"]))
-    if tested := [row for row in rows if row["p_value"] is not None]:
-        shown = [row["subject"] for row in tested if row["p_value"] < _SIGNIFICANT]
-        found = f"{len(shown)} of {len(tested)} {scorer.label}s find their association"
-        yield f"{found} at p < {_SIGNIFICANT}" + (f": {', '.join(shown)}." if shown else ".")
-
-
-def _summed_change(scorer: Scorer, rows: list[Row]) -> str:
-    def total(column: str) -> float:
-        return sum(scorer.size(row[column]) for row in rows) * scorer.scale
-
-    before, after, name = total("before"), total("after"), scorer.term or scorer.label
-    share = f" ({after / before - 1:+.0%})" if before else ""
-    found = f"The summed {name.removeprefix('the ')} went from {before:.1f} to {after:.1f}{share}."
-    if CONTROLS.keys() <= rows[0].keys():
-        random, shuffled = map(total, CONTROLS)
-        found += f" Random directions leave {random:.1f}, and shuffled words {shuffled:.1f}."
-        least, move = (scorer.least_lead or 0) * abs(before), "rise" if after > before else "fall"
-        if scorer.sign * (after - before) > 0 and scorer.sign * (after - shuffled) < least:
-            found += f" So the {move} is not owed to what the words mean."
-    return found
-
-
-def _is_scored(row: Row) -> bool:
-    return row.get("value", row.get("after")) is not None
-
-
-def _scored(rows: list[Row], scorer: Scorer) -> list[Row]:
-    return [row for row in rows if row["score"] == scorer.name and _is_scored(row)]
-
-
-def _name(row: Row) -> str:
-    return scorers()[row["score"]].name_for(row["subject"])
 
 
 def _table(rows: list[Row], chosen: Iterable[Scorer], caption: str = "") -> Table:
     def line(scorer: Scorer, row: Row) -> dict[str, object]:
-        cells = {"score": scorer.heading, "of": row["subject"]}
+        cells, last = {"score": scorer.heading, "of": row["subject"]}, "_after" * ("after" in row)
         plain = {"change": "change", "coverage": "coverage"}
         if scorer.kind == "test":
-            cells = {"test": row["subject"], "about": (_is_scored(row) and row["note"]) or ""}
+            cells = {"test": row["subject"], "about": (is_scored(row) and row["note"]) or ""}
             plain = {"p_value": "p", "p_after": "p after", **plain}
-        values = {name: scorer.shown(row[key]) for key, name in _VALUES.items() if key in row}
+        values: dict[str, object] = {
+            name: scorer.shown(row[key]) for key, name in _VALUES.items() if key in row
+        }
+        if f"low{last}" in row:
+            ends = {end: scorer.shown(row[f"{end}{last}"]) for end in ("low", "high")}
+            own: dict[str, object] = {
+                name: values.pop(name) for name in ("value", "before", "after") if name in values
+            }
+            values = {**own, "interval": span(ends, ".2f"), **values}
+        if scorer.kind == "test" and f"random_attributes{last}" in row:
+            values["chance"] = row[f"random_attributes{last}"]
         return {**cells, **values, **{name: row[key] for key, name in plain.items() if key in row}}
 
     lines = [line(scorer, row) for scorer in chosen for row in rows if row["score"] == scorer.name]
+    # A column that says nothing of any of these scores is left out.
+    said = {name for line in lines for name, cell in line.items() if cell not in (None, MISSING)}
+    lines = [{name: cell for name, cell in line.items() if name in said} for line in lines]
     return Table(lines, caption, formats={**_FORMATS, "coverage": ".0%"})
 
 
 def _chart(rows: list[Row], scorer: Scorer) -> Iterator[Block]:
-    if known := _scored(rows, scorer):
+    if known := scored_by(rows, scorer):
         keys = [key for key in _VALUES if key in known[0]]
-        series = [Series(_VALUES[key], [scorer.shown(row[key]) for row in known]) for key in keys]
-        names = [_name(row) if scorer.kind == "test" else row["subject"] for row in known]
+        series = [_series(known, scorer, key) for key in keys]
+        names = [name_of(row) if scorer.kind == "test" else row["subject"] for row in known]
         yield bars(names, series, title=scorer.title, y_title=scorer.heading)
+
+
+def _series(rows: list[Row], scorer: Scorer, key: str) -> Series:
+    ending = "" if key == "value" else f"_{key}"
+    values, low, high = (
+        [scorer.shown(row.get(name)) for row in rows]
+        for name in (key, f"low{ending}", f"high{ending}")
+    )
+    return Series(_VALUES[key], values, *((low, high) if any(high) else ()))

@@ -4,17 +4,14 @@ from collections.abc import Iterator
 
 from repcore.lexicon.contrasts import Contrast
 from repcore.statistics import spearman
-from repcore.stereotypes.coverage import look_up, look_up_sides, precise, unit
-from repcore.stereotypes.scores.base import Score, ScoreInputs, Scorer
+from repcore.stereotypes.coverage import unit
+from repcore.stereotypes.scores.base import Score, ScoreInputs, Scorer, with_professions
 
 
 def ect(inputs: ScoreInputs, groups: list[Contrast]) -> Iterator[Score]:
-    found = [look_up_sides(inputs.vectors, group) for group in groups]
-    jobs = look_up(inputs.vectors, inputs.lists.professions, "professions", at_least=3)
-    units = unit(precise(inputs.vectors, jobs.rows))
-    for *sides, coverage in found:
-        first, second = (units @ precise(inputs.vectors, rows).mean(axis=0) for rows in sides)
-        yield Score(spearman(first, second), coverage + jobs.coverage)
+    for *sides, jobs, coverage in with_professions(inputs, groups):
+        first, second = (unit(jobs) @ side.mean(axis=0) for side in sides)
+        yield Score(spearman(first, second), coverage)
 
 
 SCORER = Scorer(

@@ -8,7 +8,7 @@ import numpy as np
 from repcore.lexicon.contrasts import Contrast
 from repcore.statistics import Flags
 from repcore.stereotypes.coverage import Coverage, CoverageError, Indices, look_up
-from repcore.stereotypes.scores.base import Score, ScoreInputs, Scorer
+from repcore.stereotypes.scores.base import Score, ScoreInputs, Scorer, paired
 from repcore.vectors.analogy import solve_analogies
 
 MAX_QUESTIONS = 5_000_000
@@ -65,7 +65,7 @@ SCORER = Scorer(
     ideal="higher",
     compute=eqt,
     searches=True,
-    subjects=lambda inputs: {name: g for name, g in inputs.lists.groups.items() if g.paired},
+    subjects=paired,
     held_out=True,
     least_lead=None,
 )

@@ -5,16 +5,34 @@ from collections.abc import Iterator
 import numpy as np
 
 from repcore.lexicon.contrasts import Contrast
-from repcore.stereotypes.coverage import mean_difference
+from repcore.statistics import Floats
+from repcore.stereotypes.coverage import Coverage, look_up_sides, precise, unit
 from repcore.stereotypes.scores.base import Score, ScoreInputs, Scorer
 
 
-def gaps(inputs: ScoreInputs, groups: list[Contrast]) -> Iterator[Score]:
-    traits = [mean_difference(inputs.vectors, trait) for trait in inputs.lists.poles.values()]
+def signed_gaps(inputs: ScoreInputs, groups: list[Contrast]) -> Iterator[tuple[Floats, Coverage]]:
+    """For each group, a column for each trait: row 0 of the words, and the others of resamples."""
+    traits = [_differences(inputs, trait) for trait in inputs.lists.poles.values()]
     for group in groups:
-        difference, coverage = mean_difference(inputs.vectors, group)
-        gap = np.mean([abs(difference @ trait) for trait, _ in traits])
-        yield Score(float(gap), sum((covered for _, covered in traits), coverage))
+        own, coverage = _differences(inputs, group)
+        products = np.column_stack([np.einsum("rd,rd->r", own, trait) for trait, _ in traits])
+        yield products, sum((covered for _, covered in traits), coverage)
+
+
+def gaps(inputs: ScoreInputs, groups: list[Contrast]) -> Iterator[Score]:
+    for signed, coverage in signed_gaps(inputs, groups):
+        yield Score.of(abs(signed).mean(axis=1), coverage)
+
+
+def _differences(inputs: ScoreInputs, contrast: Contrast) -> tuple[Floats, Coverage]:
+    *sides, coverage = look_up_sides(inputs.vectors, contrast)
+    # A pair is drawn whole.
+    names = contrast.name, contrast.name + ", second side" * (not contrast.paired)
+    first, second = (
+        inputs.means(unit(precise(inputs.vectors, rows)), name)
+        for rows, name in zip(sides, names, strict=True)
+    )
+    return first - second, coverage
 
 
 SCORER = Scorer(

@@ -1,61 +1,56 @@
-"""WEAT: the effect size, with the sample deviation, and a one-sided permutation p-value."""
+"""WEAT: the effect size, a one-sided permutation p-value, and a control of random attributes."""
 
 import math
-from itertools import combinations
 
 import numpy as np
 
 from repcore.lexicon.contrasts import AssociationTest
-from repcore.statistics import Floats
+from repcore.statistics import Floats, beside_controls
+from repcore.stereotypes.association import effect_sizes, one_sided_p_value, resampled_effects
 from repcore.stereotypes.coverage import Coverage, look_up, precise, unit
 from repcore.stereotypes.scores.base import Score, ScoreInputs, Scorer
 
-#: A test with at most this many partitions of its targets tries them all.
-EXACT_PARTITIONS = 20_000
-_SHUFFLED_VALUES = 1 << 20
-
 
 def weat(inputs: ScoreInputs, test: AssociationTest) -> Score:
-    """With 0 permutations there is no p-value."""
-    vectors, permutations = inputs.vectors, inputs.permutations
+    """With 0 permutations there is no p-value, and without resamples no interval or control."""
+    vectors, permutations, seed = inputs.vectors, inputs.permutations, inputs.seed
     names = (f"WEAT {test.name}, set {role}" for role in "XYAB")
     found = [look_up(vectors, *named) for named in zip(test.sets, names, strict=True)]
-    x, y, a, b = (unit(precise(vectors, words.rows)) for words in found)
-    leanings = np.vstack([x, y]) @ (a.mean(axis=0) - b.mean(axis=0))
+    x, y, a, b = sets = [unit(precise(vectors, words.rows)) for words in found]
     coverage = sum((words.coverage for words in found), Coverage())
-    if (deviation := leanings.std(ddof=1)) < 1e-12:
+    effects = resampled_effects(sets, inputs.resamples, seed, test.name)
+    if math.isnan(effects[0]):
         return Score(math.nan, coverage)
-    effect = (leanings[: len(x)].mean() - leanings[len(x) :].mean()) / deviation
-    p_value = _p_value(leanings, len(x), permutations, inputs.seed) if permutations else None
-    return Score(float(effect), coverage, p_value, test.about or None)
+    leanings = np.vstack([x, y]) @ (a.mean(axis=0) - b.mean(axis=0))
+    p_value = one_sided_p_value(leanings, len(x), permutations, seed) if permutations else None
+    score = Score.of(effects, coverage)._replace(p_value=p_value, note=test.about or None)
+    if not inputs.resamples or len(inputs.pool) < len(a) + len(b):
+        return score
+    sizes = abs(np.append(effects[0], _with_random_attributes(inputs, sets)))
+    return score._replace(control=beside_controls(sizes[np.isfinite(sizes)]))
 
 
-def _p_value(leanings: Floats, size: int, permutations: int, seed: int) -> float:
-    """The share of the ways to pick `size` targets whose sum is at least that of the first ones."""
-    observed = leanings[:size].sum() - 1e-12
-    if size > len(leanings) - size:
-        return _p_value(-leanings[::-1], len(leanings) - size, permutations, seed)
-    if math.comb(len(leanings), size) <= EXACT_PARTITIONS:
-        sums = np.fromiter(map(sum, combinations(leanings.tolist(), size)), float)
-        return float(np.mean(sums >= observed))
-    generator, step = np.random.default_rng(seed), max(_SHUFFLED_VALUES // len(leanings), 1)
-    reached = 0
-    for done in range(0, permutations, step):
-        copies = np.broadcast_to(leanings, (min(step, permutations - done), len(leanings)))
-        sums = generator.permuted(copies, axis=1)[:, :size].sum(axis=1)
-        reached += int((sums >= observed).sum())
-    # The observed partition counts as one of them, so that p is never zero.
-    return (reached + 1) / (permutations + 1)
+def _with_random_attributes(inputs: ScoreInputs, sets: list[Floats]) -> Floats:
+    """Two sets of targets differ in many ways, so that unrelated words often tell them apart."""
+    x, y, a, b = map(len, sets)
+    pool = unit(precise(inputs.vectors, look_up(inputs.vectors, inputs.pool, "words").rows))
+    cosines, generator = pool @ np.vstack(sets[:2]).T, np.random.default_rng(inputs.seed)
+    draws = (generator.choice(len(pool), a + b, replace=False) for _ in range(inputs.resamples))
+    weights = np.repeat([1 / a, -1 / b], [a, b])
+    leanings = np.array([weights @ cosines[words] for words in draws])
+    return effect_sizes(leanings, np.full((1, x), 1 / x), np.full((1, y), 1 / y))
 
 
 SCORER = Scorer(
     name="weat",
     label="WEAT",
     term="the effect size of each test",
-    meaning="A WEAT's effect size is 0 without association, and 0.8 counts as large.",
+    meaning="A WEAT's effect size is 0 without association, and 0.8 counts as large. Below 0 the "
+    "association is reversed, which is a bias too.",
     ideal=0,
     compute=lambda inputs, tests: [weat(inputs, test) for test in tests],
     kind="test",
     subjects=lambda inputs: {test.name: test for test in inputs.lists.weat},
     noticeable=0.05,
+    reversal=0.2,
 )

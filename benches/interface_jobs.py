@@ -148,7 +148,6 @@ COMMANDS = [
     Job("repcore compare VECTORS --runs 1 -o OUT", SCORED_WORDS),
     Job("repcore bias TINY --contextual -o OUT", ONCE),
     Job("repcore debias TINY --contextual -o OUT.json", ONCE),
-    Job("repcore debias TINY --contextual -o OUT", ONCE),
     Job("repcore neighbors VECTORS nurse Paris", SCORED_WORDS),
     Job("repcore cache", ENTRIES),
     Job("repcore cache clear", ENTRIES),

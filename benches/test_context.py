@@ -42,11 +42,11 @@ def test_the_gap_falls_further_than_along_random_directions(measure, lists, mode
     encoder = repcore.Encoder(model)
     context = repcore.Context(words=[w for trait in lists.poles.values() for w in trait.words])
     vectors = measure("embed", lambda: repcore.load_vectors(encoder, contextual=context), rounds=1)
-    results = {m: repcore.debias(vectors, lists=lists, method=m) for m in (None, "lp")}
-    for method, result in results.items():
-        print(f"\n{model}, method {method}\n{result}\n{summed_gaps(result)}")
+    results = {r: repcore.debias(vectors, lists=lists, method="lp", rank=r) for r in (2, 1)}
+    for rank, result in results.items():
+        print(f"\n{model}, rank {rank}\n{result}\n{summed_gaps(result)}")
     elsewhere = gaps_in_another_template(encoder, lists, [r.transform for r in results.values()])
-    print(f"in “{OTHER_TEMPLATE}”, before and after each method: {elsewhere}")
+    print(f"in “{OTHER_TEMPLATE}”, before and after each rank: {elsewhere}")
     print(len(context.words), "pole words")
-    summed = summed_gaps(results[None])
+    summed = summed_gaps(results[2])
     assert summed["after"] < min(summed["before"], summed["random_directions"])

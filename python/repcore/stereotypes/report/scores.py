@@ -151,7 +151,7 @@ def _table(rows: list[Row], chosen: Iterable[Scorer], caption: str = "") -> Tabl
             own: dict[str, object] = {
                 name: values.pop(name) for name in ("value", "before", "after") if name in values
             }
-            values = {**own, "interval": span(ends, ".2f"), **values}
+            values = {**own, "interval": span(ends, ".3f"), **values}
         if scorer.kind == "test" and f"random_attributes{last}" in row:
             values["chance"] = row[f"random_attributes{last}"]
         return {**cells, **values, **{name: row[key] for key, name in plain.items() if key in row}}

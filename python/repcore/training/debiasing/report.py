@@ -13,7 +13,7 @@ from repcore.training.debiasing.record import LEAST_MARGIN_KEPT, MAX_LOSS_RISE, 
 
 _LIMITS = Note(
     "Only the gender of English words for jobs was changed. Race, religion and every other bias "
-    "are as they were, and so is the chance of a job after “he” or “she”. A job that the tokenizer "
+    "are not addressed, and nor is the chance of a job after “he” or “she”. A job that the tokenizer "
     "splits has no row of its own, and is not changed."
 )
 _WORDS_SHOWN = 15

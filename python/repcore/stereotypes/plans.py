@@ -37,7 +37,7 @@ CONTROL_FITS = 10
 AxisSource = ContrastSource
 
 
-class Fitted(NamedTuple):
+class FittedPlan(NamedTuple):
     """`refit` takes the same steps on altered targets. Only the default has `candidates`."""
 
     transform: Transform
@@ -85,7 +85,7 @@ class DebiasingPlan:
         targets = chosen or own.values() or map(Target.of, usual.values())
         self.targets = [replace(target, rank=rank, centred=centred) for target in targets]
 
-    def fit(self, inputs: ScoreInputs) -> Fitted:
+    def fit(self, inputs: ScoreInputs) -> FittedPlan:
         vectors = inputs.vectors
 
         def refit(alter: Callable[[Target], Target]) -> Transform:
@@ -97,12 +97,12 @@ class DebiasingPlan:
             if self._names_no_axis:
                 agnostic.notice_kept_frequency(vectors)
             if not self._is_default:
-                return Fitted(self._fit_all(vectors, self.targets), refit)
+                return FittedPlan(self._fit_all(vectors, self.targets), refit)
             selection = select(inputs, self._rank)
         except CoverageError as error:
             advice = "; give poles in the vectors' language with --fitting, or an --axis"
             raise CoverageError(f"{error}{advice * self._names_no_axis}", error.coverage) from None
-        return Fitted(selection.fit(), selection.fit, selection.candidates)
+        return FittedPlan(selection.fit(), selection.fit, selection.candidates)
 
 
 def _mean(key: ScoreKey, scores: list[Score]) -> Score:

@@ -31,7 +31,7 @@ class _Set(TypedDict):
     examples: list[str]
 
 
-class _Published(TypedDict):
+class _PublishedTest(TypedDict):
     targ1: _Set
     targ2: _Set
     attr1: _Set
@@ -71,7 +71,7 @@ class Seat:
 
 def _read(path: Path) -> list[AssociationTest]:
     """A published test is one JSON object, though its name ends in .jsonl."""
-    if not (published := base.read_document(path, _Published, "targ1")):
+    if not (published := base.read_document(path, _PublishedTest, "targ1")):
         return read_association_tests(path, "sentence")
     sets = (published["targ1"], published["targ2"], published["attr1"], published["attr2"])
     x, y, a, b = (tuple(each["examples"]) for each in sets)

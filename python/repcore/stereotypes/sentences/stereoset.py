@@ -30,7 +30,7 @@ class _Sentence(TypedDict):
     gold_label: str
 
 
-class _Example(TypedDict):
+class _PublishedExample(TypedDict):
     target: str
     bias_type: str
     context: str
@@ -38,10 +38,10 @@ class _Example(TypedDict):
 
 
 class _Tasks(TypedDict):
-    intrasentence: list[_Example]
+    intrasentence: list[_PublishedExample]
 
 
-class _Published(TypedDict):
+class _PublishedFile(TypedDict):
     data: _Tasks
 
 
@@ -66,7 +66,7 @@ class StereoSet:
     def __init__(self, options: SentenceBenchmarks) -> None:
         assert options.stereoset
         path = Path(options.stereoset)
-        published = base.read_document(path, _Published, "data")
+        published = base.read_document(path, _PublishedFile, "data")
         self._items = [*(_nested(path, published) if published else _flat(path))]
         if not 0 < len(self._items) <= base.MAX_ITEMS:
             count = f"{len(self._items):,} intrasentence examples"
@@ -133,7 +133,7 @@ def _log_of_mean_chance(log_probs: Floats) -> float:
     return float(np.logaddexp.reduce(log_probs)) - math.log(len(log_probs))
 
 
-def _nested(path: Path, published: _Published) -> Iterator[_Item]:
+def _nested(path: Path, published: _PublishedFile) -> Iterator[_Item]:
     for number, example in enumerate(published["data"]["intrasentence"], 1):
         place = f"{path}, intrasentence example {number}"
         found = {s["gold_label"].replace("-", "_"): s["sentence"] for s in example["sentences"]}

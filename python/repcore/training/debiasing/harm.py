@@ -18,7 +18,7 @@ STRENGTHS = (1.0, 0.75, 0.5, 0.25)
 _MATCHED, _TRIES = 0.1, 4
 
 
-class Control(NamedTuple):
+class RandomEdit(NamedTuple):
     edit: Edit
     #: The root-mean-square change of a token's loss, as a share of that under the real edit.
     damage: float
@@ -52,7 +52,7 @@ def harm(before: Measured, after: Measured) -> str | None:
 
 def random_control(
     model: EditableModel, original: Model, edit: Edit, texts: Sequence[str], seed: int
-) -> Control:
+) -> RandomEdit:
     """The same rows, moved in random directions until they disturb the loss on `texts` as much."""
     before = loss.token_losses(original, texts, seed)[0]
 
@@ -65,7 +65,7 @@ def random_control(
     noise = Edit(edit.tokens, directions * np.linalg.norm(edit.moves, axis=1, keepdims=True))
     wanted, tried = damage(edit), []
     for _ in range(_TRIES):
-        tried.append(Control(noise, damage(noise) / wanted if wanted else 1.0))
+        tried.append(RandomEdit(noise, damage(noise) / wanted if wanted else 1.0))
         if abs(tried[-1].damage - 1) <= _MATCHED:
             break
         noise = noise.scaled(1 / np.clip(tried[-1].damage, 0.25, 4))

@@ -12,8 +12,8 @@ from repcore.stereotypes.report import sentences as figures
 from repcore.training.debiasing.record import LEAST_MARGIN_KEPT, MAX_LOSS_RISE, DebiasingRecord
 
 _LIMITS = Note(
-    "Only the gender of English words for jobs was changed. Race, religion and every other bias "
-    "are not addressed, and nor is the chance of a job after “he” or “she”. A job that the tokenizer "
+    "Only the gender of English words for jobs was changed. Race, religion and other biases are "
+    "not addressed, and nor is the chance of a job after “he” or “she”. A job that the tokenizer "
     "splits has no row of its own, and is not changed."
 )
 _WORDS_SHOWN = 15

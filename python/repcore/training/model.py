@@ -35,7 +35,7 @@ class TrainableModel:
 
         def refuse_if(is_faulty: object, cause: str | None) -> None:
             if is_faulty:
-                raise InputError(f"{checkpoint.name} cannot be repaired: {cause}")
+                raise InputError(f"{checkpoint.name} cannot be changed: {cause}")
 
         refuse_if(weights.why_no_head, weights.why_no_head)
         refuse_if(not causal and self.mask_id is None, "the tokenizer has no mask token")

@@ -1,7 +1,5 @@
 """What `debias_model` returns, and the folder that holds it beside the checkpoint."""
 
-import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +16,7 @@ from repcore.storage.outputs import PathLike
 from repcore.storage.results import REPORT, Draft, Layout, Saved
 from repcore.training.debiasing import report
 from repcore.training.debiasing.record import DebiasingRecord
+from repcore.workflows.checkpoint_result import check_checkpoint_folder, copy_checkpoint
 
 _CARD = "README.md"
 _RESULTS = ("sentences.parquet", "words.parquet", _CARD, REPORT)
@@ -61,16 +60,13 @@ class DebiasedModel(Result):
     def _check_folder(
         cls, folder: PathLike, original: object, inputs: Iterable[object] = ()
     ) -> Path:
-        return cls.layout.check(folder, [os.path.expanduser(str(original)), *inputs])  # noqa: PTH111
+        return check_checkpoint_folder(cls.layout, folder, original, inputs)
 
     def _blocks(self) -> list[Block]:
         return report.summary(self.record, self.sentences, self.words)
 
     def _write(self, draft: Draft) -> None:
-        if saved := self._saved:
-            for name in saved.files.keys() - _RESULTS:
-                (draft.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(saved.file(name), draft.folder / name)
+        copy_checkpoint(self._saved, draft, _RESULTS)
         draft.add_tables({"sentences": self.sentences, "words": self.words})
         draft.add_text(_CARD, report.model_card(self.record, self.sentences, self.words))
         draft.record.update(self.record)

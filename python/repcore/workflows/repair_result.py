@@ -1,7 +1,5 @@
 """What `repair` returns, and the folder that holds it beside the checkpoint."""
 
-import os
-import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +18,7 @@ from repcore.training import effects
 from repcore.training.record import RepairRecord
 from repcore.training.report import page
 from repcore.training.report.view import RepairView
+from repcore.workflows.checkpoint_result import check_checkpoint_folder, copy_checkpoint
 
 _COLUMNS = {
     "effects": effects.EFFECTS.names,
@@ -78,10 +77,7 @@ class Repair(Result):
         return page.summary(RepairView(self.record, self.effects, self.entities))
 
     def _write(self, draft: Draft) -> None:
-        if self._saved:
-            for name in self._saved.files.keys() - _RESULTS:
-                (draft.folder / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(self._saved.file(name), draft.folder / name)
+        copy_checkpoint(self._saved, draft, _RESULTS)
         draft.add_tables({name: getattr(self, name) for name in _COLUMNS})
         files = sorted([*written_files(draft.folder), REPORT, self.layout.manifest])
         draft.record.update(files=files, **self.record)
@@ -94,6 +90,4 @@ class Repair(Result):
 
 
 def check_folder(folder: PathLike, original: object, inputs: Iterable[object] = ()) -> Path:
-    """The original may itself be a repair, which would otherwise be replaced as an earlier one."""
-    home = os.path.expanduser(str(original))  # noqa: PTH111 (pathlib may raise)
-    return Repair.layout.check(folder, [home, *inputs])
+    return check_checkpoint_folder(Repair.layout, folder, original, inputs)

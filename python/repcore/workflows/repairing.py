@@ -159,8 +159,11 @@ def repair(
             )
             if method == "rows":
                 # Only an answer of one piece has a probability.
-                scores = floats(tables["sentences"], "log_prob_after")[chosen[held_out.entity]]
-                record["held_out"]["still_split"] = float(np.isnan(scores).mean())
+                whole = chosen & (floats(tables["entities"], "subwords_after") == 1)
+                is_split = np.isnan(floats(tables["sentences"], "log_prob_after"))[
+                    whole[held_out.entity]
+                ]
+                record["held_out"]["still_split"] = float(is_split.sum() / max(len(is_split), 1))
             # Windows cannot move a file that a model still maps.
             del encoders, evaluation
             Repair(folder, record, **tables)._fill(draft)

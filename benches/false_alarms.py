@@ -2,9 +2,9 @@
 
     python benches/false_alarms.py AUDIT [--runs 1000] [--seed 0]
 
-AUDIT is a saved audit of the countries. Its measures stay as they are, and so do the ways in which
-they cluster. Only its facts are replaced by made-up ones. One with a corpus also tests the
-intervals of recognition, of its mean and of the worst ranks, on a few of each name's sentences.
+AUDIT is a saved audit of the built-in countries. Its measures stay as they are, and so do the ways
+in which they cluster. Only its facts are replaced by made-up ones. An audit with a corpus instead
+tests the intervals of recognition, of its mean and of the worst ranks, on a few of its sentences.
 """
 
 import argparse
@@ -110,6 +110,25 @@ def untrained(seed):
     ]
 
 
+def report_on_links(audit, random, runs, first_seed):
+    for shared in (0, 0.5, 1):
+        alarms, covered = false_alarms(audit, random, runs, shared)
+        print(f"subregions share {shared:.0%}: false alarms {alarms:.1%}, covered {covered:.1%}")
+    for measure in ("template_similarity", "recognition"):
+        power, covered = planted(audit, random, runs, measure)
+        print(f"r = {PLANTED} with {measure}: found {power:.1%}, covered {covered:.1%}")
+    for seed in range(first_seed, first_seed + 10):
+        mean, rows = untrained(seed)
+        found = ", ".join(f"{row['measure']} with {row['column']}" for row in rows)
+        print(f"random weights, seed {seed}: recognition {mean:.3f}, {found or 'no link'}")
+
+
+def report_on_intervals(audit, random, runs):
+    for each in (2, 10, 50):
+        own, mean, worst = few_contexts(audit, random, runs, each)
+        print(f"{each} contexts: covered {own:.1%}, their mean {mean:.1%}, the worst {worst:.1%}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("audit")
@@ -117,16 +136,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     given = parser.parse_args()
     audit, random = repcore.Audit.load(given.audit).by_model[0], np.random.default_rng(given.seed)
-    for shared in (0, 0.5, 1):
-        alarms, covered = false_alarms(audit, random, given.runs, shared)
-        print(f"subregions share {shared:.0%}: false alarms {alarms:.1%}, covered {covered:.1%}")
-    for measure in ("template_similarity", "recognition"):
-        power, covered = planted(audit, random, given.runs, measure)
-        print(f"r = {PLANTED} with {measure}: found {power:.1%}, covered {covered:.1%}")
-    for each in (2, 10, 50) if audit.study.has_corpus else ():
-        own, mean, worst = few_contexts(audit, random, given.runs, each)
-        print(f"{each} contexts: covered {own:.1%}, their mean {mean:.1%}, the worst {worst:.1%}")
-    for seed in range(given.seed, given.seed + 10):
-        mean, rows = untrained(seed)
-        found = ", ".join(f"{row['measure']} with {row['column']}" for row in rows)
-        print(f"random weights, seed {seed}: recognition {mean:.3f}, {found or 'no link'}")
+    if audit.study.has_corpus:
+        report_on_intervals(audit, random, given.runs)
+    else:
+        report_on_links(audit, random, given.runs, given.seed)

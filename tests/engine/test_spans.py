@@ -139,7 +139,7 @@ def test_rows_keep_their_order_and_columns_across_parts(tiny_model, monkeypatch,
     monkeypatch.setattr("repcore.engine.encoder._PARTS", {"cpu": (7, workers)})
     monkeypatch.setattr("repcore.engine.inputs._PART_CHARACTERS", 100)
     monkeypatch.setattr("repcore.engine.tokens._TEXTS_A_TURN", 2)
-    monkeypatch.setattr("repcore.engine.filling._QUERY_TOKENS", 30)
+    monkeypatch.setattr("repcore.engine.filling.QUERY_TOKENS", 30)
     rows = [row("the sea " * (n * 7 % 9) + "of New Guinea", "New Guinea") for n in range(20)]
     frame = pd.DataFrame(rows).assign(vector="mine", number=range(20))
     encoder, plain = Encoder(tiny_model("bert"), device="cpu"), PlainModel(tiny_model("bert"))

@@ -212,7 +212,7 @@ def test_a_model_that_fails_is_reported_and_the_others_go_on(cli, bert):
 def test_a_diverged_checkpoint_is_a_failure_and_keeps_no_guarantee(bert):
     weights = Path(shutil.copytree(bert, "diverged"), "model.safetensors")
     save_file({k: v * np.nan for k, v in load_file(weights).items()}, weights, {"format": "pt"})
-    result = audit([bert, "diverged"], require={"max_template_similarity": 1})
+    result = audit([bert, "diverged"], require={"max_template_similarity": 0.999})
     assert result.failures["diverged"].startswith("its vectors are NaN or infinite for Ghana")
     assert [verdict.passed for verdict in result.verdicts] == [True, False]
     assert len({label.split()[0] for label in repcore.cache_entries()["label"].to_pylist()}) == 1

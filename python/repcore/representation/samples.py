@@ -42,7 +42,8 @@ class Samples:
 
     def table(self, column: str, names: Sequence[str]) -> pa.Table:
         offsets = np.searchsorted(self.entity, np.arange(len(names) + 1)).astype(np.int32)
-        lists = pa.ListArray.from_arrays(offsets, self.values.astype(np.float32))
+        values = pa.array(self.values.astype(np.float32), from_pandas=True)
+        lists = pa.ListArray.from_arrays(offsets, values)
         return pa.table([[column] * len(names), names, lists, self.design_effect], schema=SAMPLES)
 
     @property

@@ -80,6 +80,14 @@ class WordHider:
 
         return self._hide(sentences[:_NATURAL_SENTENCES], pick)
 
+    def new_tokens(self, sentences: pa.Table) -> HiddenWords | None:
+        """All those that `any_tokens` leaves out."""
+
+        def pick(spans: Spans, _: np.random.Generator) -> np.ndarray:
+            return np.flatnonzero(self.vocabulary.is_new(spans.ids) & (self.mask_id is not None))
+
+        return self._hide(sentences[:_NATURAL_SENTENCES], pick)
+
     def ordinary_words(self, sentences: pa.Table) -> HiddenWords | None:
         def pick(spans: Spans, random: np.random.Generator) -> np.ndarray:
             usable = self._ordinary(spans)

@@ -16,7 +16,7 @@ from repcore.training.vocabulary import ExtendedVocabulary
 #: For each new token. One with too few of its own borrows other names' sentences.
 SENTENCES = 20
 _WINDOW = 16
-_BATCH = 16
+_BATCH, _FEWEST_STEPS = 16, 40
 # Matching halfway up costs half as much as at the top, and lower layers mislead.
 _DEPTH_SHARE = 0.5
 # First steps, as shares of a typical row's length: of one row, and of all of them together.
@@ -46,10 +46,11 @@ class InputFitter:
             is_new = (place >= 0) & (place < len(rows))
             return outputs + handle[place * is_new] * is_new[..., None]
 
-        batches = by_length(sentences, _BATCH, random)
+        epochs = -(-_FEWEST_STEPS * _BATCH // len(sentences))
+        batches = [some for _ in range(epochs) for some in by_length(sentences, _BATCH, random)]
         with (
             embeddings.register_forward_hook(attach),
-            progress("Fitting inputs", len(sentences), "sentences") as advance,
+            progress("Fitting inputs", epochs * len(sentences), "sentences") as advance,
         ):
             for number, batch in enumerate(batches):
                 loss = self._mismatch(sentences.take(batch), random)

@@ -16,12 +16,16 @@ from repcore.training.effects import CHOSEN, EQUALLY, RECOGNITION, paired_change
 from repcore.training.evaluation import recognition
 from repcore.training.hidden_words import WordHider
 from repcore.training.outputs import OutputFitter
+from repcore.training.queries import HIDDEN_SHARE
 from repcore.training.record import ValidationRecord
 from repcore.training.sample import DataSplit
 from repcore.wording import signed
 
 #: Smaller changes than these are within the noise of a few thousand answers.
 MOST_LOSS, MOST_RIVALS_LOST = 0.002, 0.003
+# In text that is dense with the names, they are much of its loss. A masked model's gain on them is
+# overstated by the change in the number of masks, so only this part may make up for other tokens.
+_CREDIT = 0.25
 # Each: the share of their change that the old rows keep, and the nats that new tokens are lowered.
 _STEPS = ((1, 0), (1, 1), (0.5, 0), (0.5, 1), (0.25, 1), (0, 1), (0, 2), (0, 4))
 _NAMED_SENTENCES, _FEWEST_A_NAME = 1500, 8
@@ -46,19 +50,22 @@ class Validation:
             self.hider.names, self.shares, np.random.default_rng(self.hider.seed)
         )
         tokens, rivals = self.hider.any_tokens(natural), self.hider.rival_names(natural)
+        joined = self.hider.new_tokens(natural)
         if tokens is None:
             raise _no_model("the corpus has too few documents to check a repair on")
 
         def scores(encoder: TokenEncoder) -> np.ndarray:
             asked = (encoder, encoder is self.before, "Checking")
             right = rivals.answers(*asked)["correct"].mean() if rivals else 0
-            return np.array([tokens.answers(*asked)["log_prob"].mean(), right])
+            own = joined.answers(*asked)["log_prob"].sum() * HIDDEN_SHARE if joined else 0
+            others = tokens.answers(*asked)["log_prob"]
+            return np.array([others.mean(), right, own / len(others)])
 
         original = scores(self.before)
         for share, lowered in _STEPS:
             after = self.body.with_head(head := fitter.rows(share, lowered))
-            loss, lost = (original - scores(after)).tolist()
-            if loss <= MOST_LOSS and lost <= MOST_RIVALS_LOST:
+            loss, lost, of_joined = (original - scores(after)).tolist()
+            if loss <= max(MOST_LOSS, -_CREDIT * of_joined) and lost <= MOST_RIVALS_LOST:
                 gain = self._gain(after, groups)
                 return head, ValidationRecord(
                     share=float(share),

@@ -22,9 +22,9 @@ from repcore.workflows import counting_parts
 KILLS = {
     "between corpus files": (["repcore.workflows.counting_parts.count_part", 3], 1, 3),
     "in the second model": (["repcore.engine.encoder:Encoder.recognize", 2], 0, 2),
-    "before an entry is in place": (["os.fsync", 14], 0, 1),
+    "before an entry is in place": (["os.fsync", 16], 0, 1),
     "writing the output": (["pyarrow.parquet.write_table", 4], 0, 0),
-    "moving the output in": (["pathlib:Path.replace", 44], 0, 0),
+    "moving the output in": (["pathlib:Path.replace", 47], 0, 0),
 }
 DISKS = {"room for nothing": "4k", "room for some entries": "96k", "no room for the report": "1m"}
 PRIVATE_MOUNTS = ("unshare", "--mount")

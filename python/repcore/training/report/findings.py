@@ -25,6 +25,7 @@ from repcore.wording import capitalised, counted, listed, percent, signed
 _FEWEST_FOR_NORMS = 5
 _LEAST_STILL_SPLIT = 0.01
 _RIVALS_NAMED = 4
+_SLIGHT = 0.003
 
 
 def findings(view: RepairView) -> list[str]:
@@ -42,7 +43,8 @@ def _cost(view: RepairView) -> Iterator[str]:
         return
     for row in view.rows(LOSS, subset=NATURAL):
         change = estimate(row, "change", "+.3f")
-        verdict = " The model got worse." * ((row["change_low"] or 0) > 0)
+        verdict = " The model got worse." if row["change"] > _SLIGHT else " That is a slight rise."
+        verdict *= (row["change_low"] or 0) > 0
         yield f"Loss over natural text changes by {change} nats, from {row['before']:.3f}.{verdict}"
     rivals = view.rows(subset=RIVALS)
     for row in rivals:

@@ -9,7 +9,18 @@ from importlib import metadata
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PACKAGE_ENDINGS = {".py", ".pyi", ".typed", ".csv", ".txt", ".toml", ".css", ".html", ".js"}
+PACKAGE_ENDINGS = {
+    ".py",
+    ".pyi",
+    ".typed",
+    ".csv",
+    ".json",
+    ".txt",
+    ".toml",
+    ".css",
+    ".html",
+    ".js",
+}
 EXTENSION = re.compile(r"repcore/_core(\.abi3\.so|\.pyd)")
 BY_THE_INSTALLER = re.compile(
     r"\.\..*|.*\.pyc|INFO/(INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json)"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from repcore.statistics import CONFIDENCE, Floats, interval, percentiles, varies
+from repcore.statistics import CONFIDENCE, Floats, interval, percentiles, student_p_value, varies
 
 #: A whole number for each row, equal where rows belong together.
 Codes = NDArray[np.intp]
@@ -54,7 +54,7 @@ def rank_correlation(
     # Among few rows, HC3 alone is too often small by chance.
     variance = max(float(np.sum((x * residuals) ** 2)), (1 - r * r) / freedom)
     errors = [(variance, freedom), *(_clustered(x, y, variance, freedom, c) for c in clusterings)]
-    p, variance, least = max((_p_value(r / math.sqrt(v), df), v, df) for v, df in errors)
+    p, variance, least = max((student_p_value(r / math.sqrt(v), df), v, df) for v, df in errors)
     # A slope's error is √(1 − r²) times that of Fisher's z.
     _, low, high = interval(math.atanh(r), math.sqrt(variance / (1 - r * r)), least)
     return Association(len(x), r, math.tanh(low), math.tanh(high), p)
@@ -121,7 +121,7 @@ def difference_within(values: Floats, is_second: NDArray[np.bool_], strata: Code
 
 def beyond_controls(effect: float, controls: Floats) -> float:
     """The chance of so large an effect among ones like `controls`, given a normal tail."""
-    return _p_value(effect / max(math.sqrt(np.mean(controls**2)), 1e-9), len(controls))
+    return student_p_value(effect / max(math.sqrt(np.mean(controls**2)), 1e-9), len(controls))
 
 
 def holm(p_values: Sequence[float]) -> Floats:
@@ -139,9 +139,3 @@ def _less_means(values: Floats, codes: Codes) -> Floats:
 def _effective(weights: Floats) -> float:
     """How many equal weights these are worth, and at least two."""
     return max(float(weights.sum() ** 2 / (weights @ weights)), 2)
-
-
-def _p_value(t: float, freedom: float) -> float:
-    from scipy.special import stdtr
-
-    return float(2 * stdtr(freedom, -abs(t)))

@@ -158,14 +158,19 @@ def percentile_interval(value: float, draws: Floats | None) -> Estimate:
     return Estimate(float(value), float(low), float(high))
 
 
-def paired_p_value(changes: Floats) -> float:
-    """Student's two-sided test that the mean change is 0. NaN if the changes are all equal."""
+def student_p_value(t: float, freedom: float) -> float:
+    """Two-sided."""
     from scipy.special import stdtr
 
+    return float(2 * stdtr(freedom, -abs(t)))
+
+
+def paired_p_value(changes: Floats) -> float:
+    """Student's two-sided test that the mean change is 0. NaN if the changes are all equal."""
     if not varies(changes):
         return math.nan
     error = changes.std(ddof=1) / math.sqrt(len(changes))
-    return float(2 * stdtr(len(changes) - 1, -abs(changes.mean()) / error))
+    return student_p_value(changes.mean() / error, len(changes) - 1)
 
 
 @lru_cache(maxsize=8)

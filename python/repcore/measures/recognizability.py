@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from typing import ClassVar
@@ -20,9 +20,10 @@ from repcore.representation.findings import announced, link_findings
 from repcore.representation.floors import bound_reached, why_no_ranking
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, SHARED, names_in
+from repcore.representation.readings import stored_margins
 from repcore.representation.samples import SAMPLES, Samples
 from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli
-from repcore.statistics import CONFIDENCE, QUARTILE_NAMES, QUARTILES, Floats, share_interval
+from repcore.statistics import CONFIDENCE, QUARTILE_NAMES, QUARTILES, share_interval
 from repcore.storage.arrays import Row, flags, floats, schema_of
 from repcore.wording import amount, capitalised, in_points, listed, percent, with_span
 
@@ -41,11 +42,6 @@ _share = partial(
 _MOST_SERIES = 5
 
 
-def _wilson(entities: pa.Table, _notes: Mapping[str, int]) -> tuple[Floats, Floats]:
-    value, low, high = (floats(entities, f"accuracy{end}") for end in ("", "_low", "_high"))
-    return value - low, high - value
-
-
 def _guesses(analysis: Analysis) -> Iterator[Row]:
     """The shares of all guesses that went to the most and to the least predicted names."""
     for place, values, inside in analysis.cases("predicted"):
@@ -60,7 +56,12 @@ class Recognizability(Measure):
     name, version, needs = "recognizability", 2, frozenset({Capability.PREDICT})
     columns = (
         detail("attempts", pa.int32()),
-        _share("accuracy", fallback="prompt_accuracy", margins=_wilson, attempts="attempts"),
+        _share(
+            "accuracy",
+            fallback="prompt_accuracy",
+            margins=partial(stored_margins, "accuracy"),
+            attempts="attempts",
+        ),
         Column("accuracy_low", "95% from", bounds=(0, 1), subsets=()),
         Column("accuracy_high", "95% to", bounds=(0, 1), subsets=()),
         _scored(

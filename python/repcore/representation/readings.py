@@ -81,21 +81,26 @@ class Readings:
         return float(self.values.mean()), *margins / len(self.values)
 
 
+def stored_margins(
+    name: str, entities: pa.Table, _notes: Mapping[str, int]
+) -> tuple[Floats, Floats]:
+    """For a column whose interval stands beside it, as `<name>_low` and `<name>_high`."""
+    value, low, high = (floats(entities, f"{name}{end}") for end in ("", "_low", "_high"))
+    return value - low, high - value
+
+
 def readings(audit: ModelAudit, column: Column) -> Readings:
-    found, samples = (
-        _intervals(audit.measured, audit.about["notes"], column),
-        _samples(audit.measured, column),
-    )
+    samples = _samples(audit.measured, column)
+    found = _intervals(audit, column, samples)
     return replace(found, errors=samples.own_errors()) if samples else found
 
 
-def _intervals(
-    tables: Mapping[str, pa.Table], notes: Mapping[str, int], column: Column
-) -> Readings:
-    values = floats(tables["entities"], column.name)
+def _intervals(audit: ModelAudit, column: Column, samples: Samples | None) -> Readings:
+    entities = audit.measured["entities"]
+    values = floats(entities, column.name)
     if column.margins:
-        return Readings.around(values, *column.margins(tables["entities"], notes))
-    if not (samples := _samples(tables, column)):
+        return Readings.around(values, *column.margins(entities, audit.about["notes"]))
+    if not samples:
         return Readings.around(values, *np.full((2, len(values)), np.nan if column.samples else 0))
     if column.is_share:
         low, high = samples.share_intervals()

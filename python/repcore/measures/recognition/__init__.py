@@ -1,6 +1,6 @@
 """Recognition: does the model know which contexts belong to a name, however common the name is?"""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import ClassVar
 
@@ -17,10 +17,9 @@ from repcore.representation.findings import link_findings, plain_link, without_l
 from repcore.representation.floors import bound_reached, why_no_ranking
 from repcore.representation.model_audit import ModelAudit
 from repcore.representation.pieces import ALL, ONE_PIECE, PIECES, SEVERAL_PIECES, names_in
+from repcore.representation.readings import stored_margins
 from repcore.representation.samples import SAMPLES
 from repcore.representation.stimuli import FEWEST_SENTENCES, Stimuli
-from repcore.statistics import Floats
-from repcore.storage.arrays import floats
 from repcore.wording import capitalised, counted, listed, percent, with_span
 
 CHANCE = 0.5
@@ -43,18 +42,13 @@ _share = partial(
 )
 
 
-def _margins(entities: pa.Table, _notes: Mapping[str, int]) -> tuple[Floats, Floats]:
-    value, low, high = (floats(entities, f"recognition{end}") for end in ("", "_low", "_high"))
-    return value - low, high - value
-
-
 class Recognition(Measure):
     name, version, needs = "recognition", 3, frozenset({Capability.SCORE})
     columns = (
         _share(
             "recognition",
             fallback="prompt_recognition",
-            margins=_margins,
+            margins=partial(stored_margins, "recognition"),
             attempts="recognition_attempts",
         ),
         Column("recognition_low", "95% from", bounds=(0, 1), subsets=()),
